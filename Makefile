@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
+
+.PHONY: run test lint quick install lock
+
+run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue
+	@$(BIN)/headrace demo
+
+test: lint node_modules/installed ## Every check
+	$(BIN)/pytest
+
+quick: .venv/installed ## The tests that start no server
+	$(BIN)/pytest -m 'not slow and not optin'
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed node_modules/installed
+
+lock: $(BIN)/uv ## Resolve requirements.lock again after a change to pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra all --group dev pyproject.toml --output-file requirements.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headrace needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	@touch $@
+
+node_modules/installed: package-lock.json
+	npm ci --silent
+	@touch $@

@@ -1,0 +1,43 @@
+"""Errors, named for what happened. Their messages are logged, so they never quote a record or a secret."""
+
+
+class HeadraceError(Exception):
+    """Base of every error that Headrace raises on purpose."""
+
+
+class BadRecord(HeadraceError):
+    """This record can never be delivered as it is. It becomes a dead letter.
+
+    `detail` may quote the record: it goes into the dead letter and is never logged.
+    """
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail
+
+
+class NotNow(HeadraceError):
+    """Nothing was stored and the record is not to blame. It stays in its source."""
+
+
+class OutcomeUnknown(HeadraceError):
+    """A request was given up, and the sink may have stored it or may still do so."""
+
+
+class UnknownEvent(HeadraceError):
+    """The invocation's event is not one that this route reads."""
+
+
+class BatchIncomplete(HeadraceError):
+    """Fails the invocation where Lambda would ignore a list of failed records."""
+
+
+def describe(error: BaseException) -> str:
+    """Name an error for the log without its message, unless that message is one of ours."""
+    if isinstance(error, HeadraceError):
+        return str(error)
+    response = getattr(error, "response", None)
+    if isinstance(response, dict) and "Error" in response:
+        return f"{getattr(error, 'operation_name', 'AWS')} answered {response['Error'].get('Code')}"
+    return type(error).__name__

@@ -1,0 +1,41 @@
+"""Lanes, and the ids that are made from them. Stored data depends on every byte of these."""
+
+import hashlib
+
+import msgspec
+
+from headrace.model.position import Position, format_position
+
+
+class Lane(msgspec.Struct, frozen=True, cache_hash=True):
+    """What is ordered: a shard, a topic partition, or one SQS message."""
+
+    source: str
+    name: str
+    is_message: bool = False
+    replay: str = ""
+    """The stored object being replayed. A replay is a lane of its own."""
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """One sink of one route, reading one generation of its source."""
+
+    route: str
+    sink: str
+    generation: int
+
+    def key(self, lane: Lane) -> str:
+        """The lane's checkpoint key."""
+        key = f"lane#{self.route}#{self.sink}#{self.generation}#{lane.source}#{lane.name}"
+        return f"{key}#{lane.replay}" if lane.replay else key
+
+    def lane_id(self, lane: Lane) -> str:
+        return digest(self.key(lane))
+
+    def record_id(self, lane: Lane, position: Position) -> str:
+        return digest(f"{self.key(lane)}@{format_position(position)}")
+
+
+def digest(text: str) -> str:
+    """128 bits as hex, which run ids, SQS ids and S3 keys all accept."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -1,0 +1,25 @@
+"""Where a record stands in its lane."""
+
+import sys
+
+Position = tuple[int, int]
+"""The sequence number or offset, then the index among the records decoded from it."""
+
+Span = tuple[Position, Position]
+"""The first and the last of a run of positions, both included."""
+
+WHOLE = sys.maxsize
+"""The index that lies past everything decoded from a source record."""
+
+START: Position = (-1, WHOLE)
+
+
+def format_position(position: Position) -> str:
+    """Positions are stored as text: DynamoDB and Airflow cannot hold Kinesis's 56-digit numbers."""
+    sequence, index = position
+    return str(sequence) if index == WHOLE else f"{sequence}:{index}"
+
+
+def parse_position(text: str) -> Position:
+    sequence, _, index = text.partition(":")
+    return int(sequence), int(index) if index else WHOLE

@@ -1,0 +1,61 @@
+"""What a source hands over, and the records that are decoded from it."""
+
+import enum
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from headrace.model.errors import BadRecord
+from headrace.model.identity import Lane
+from headrace.model.position import Position
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class SourceRecord(msgspec.Struct, eq=False, gc=False):
+    """One entry of Lambda's event: the unit that is acknowledged."""
+
+    lane: Lane
+    sequence: int
+    """The sequence number or offset. For SQS, a FIFO message's sequence number, else 0."""
+    chain: str
+    """Source records with one chain are delivered in order, and the first failure stops the rest."""
+    timestamp: float
+    raw: dict[str, Any]
+    """The entry as Lambda gave it."""
+
+
+class Verdict(enum.Enum):
+    DROPPED = enum.auto()
+    """Filtered out, or holding nothing to forward. It is acknowledged and counted."""
+    BUFFERED = enum.auto()
+    """Stored by a filter that forwards it later. It is acknowledged."""
+    BLOCKED = enum.auto()
+    """Something it needs is out of reach. It stays in the source, with all behind it."""
+
+
+class Record(msgspec.Struct, eq=False, gc=False):
+    """One record on its way to the sinks. Every source record yields at least one, if only to carry a verdict."""
+
+    source: SourceRecord
+    data: bytes | None
+    """None is a Kafka tombstone."""
+    key: bytes | None = None
+    headers: Headers = ()
+    index: int = 0
+    """Its number among the records of its source record, counted before filtering."""
+    path: tuple[int, ...] = ()
+    """Which part it is at each step that splits. A replay finds it again by this, even if its siblings change."""
+    verdict: Verdict | BadRecord | None = None
+    """None while the record is to be forwarded."""
+    changed: bool = False
+    """Whether `data` is no longer what the source record holds."""
+    structured: bool = False
+    """Whether `data` is the JSON of a function's result, which Kafka's payload holds as a value and not as text."""
+    released: bool = False
+    """Whether a buffer held it: `source` is then the record that released it."""
+
+    @property
+    def position(self) -> Position:
+        return self.source.sequence, self.index

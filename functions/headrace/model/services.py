@@ -1,0 +1,66 @@
+"""All that the function takes from its surroundings. The simulation passes in its own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """Seconds since the epoch."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def random(self) -> float:
+        """Between 0 and 1, for jitter."""
+
+
+class AwsClients(Protocol):
+    def __call__(self, service: str, region: str | None = None, *, retry: bool = True) -> Any:
+        """A boto3 client. With `retry=False` it never repeats a request."""
+
+
+@dataclass(frozen=True)
+class HttpResponse:
+    status: int
+    body: bytes
+    cookies: Mapping[str, str]
+
+
+class Http(Protocol):
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> HttpResponse:
+        """One request, never repeated or redirected.
+
+        Raises NotNow if it was not sent, and OutcomeUnknown if it may have been.
+        """
+
+
+class SideBySide(Protocol):
+    def __call__(self, work: Callable[[T], R], inputs: Sequence[T]) -> list[R]:
+        """`map`, concurrently. All the work has ended when it returns or raises."""
+
+
+class Log(Protocol):
+    def info(self, msg: object, *, extra: Mapping[str, object] | None = None) -> None: ...
+
+    def warning(self, msg: object, *, extra: Mapping[str, object] | None = None) -> None: ...
+
+    def error(self, msg: object, *, extra: Mapping[str, object] | None = None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Services:
+    table: str
+    bucket: str
+    clock: Clock
+    aws: AwsClients
+    http: Http
+    secret: Callable[[str], str]
+    """The current text of a Secrets Manager secret, by name or ARN. Raises NotNow."""
+    side_by_side: SideBySide
+    log: Log
+    count: Callable[[str, int], None]
+    """Add to one of the metrics named in `model.counters`."""

@@ -1,0 +1,34 @@
+"""What a route gets where it is silent, for the stacks and the local stand-in alike."""
+
+from headrace.route.model import Route, SqsSource
+
+MEMORY_MB = 1024
+BATCH_SIZE = 1000
+FIFO_BATCH_SIZE = 10
+"""The most that Lambda takes from a FIFO queue, or from a standard queue without a batch window."""
+SQS_MAX_CONCURRENCY = 5
+
+
+def batch_size(route: Route) -> int:
+    source = route.source
+    if source.batch_size is not None:
+        return source.batch_size
+    if isinstance(source, SqsSource) and (source.fifo or source.batch_window_seconds == 0):
+        return FIFO_BATCH_SIZE
+    return BATCH_SIZE
+
+
+def batch_window_seconds(route: Route) -> int | None:
+    """None leaves Lambda's own: no wait on Kinesis and SQS, half a second on Kafka."""
+    source = route.source
+    if source.batch_window_seconds is None and isinstance(source, SqsSource) and batch_size(route) > FIFO_BATCH_SIZE:
+        return 1
+    return source.batch_window_seconds
+
+
+def memory_mb(route: Route) -> int:
+    return route.function.memory_mb or MEMORY_MB
+
+
+def max_concurrency(source: SqsSource) -> int:
+    return source.max_concurrency or SQS_MAX_CONCURRENCY
