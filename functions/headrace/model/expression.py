@@ -5,10 +5,15 @@ from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
 
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record
 from headrace.model.values import read_text, read_value
+
+_ROOTS = ("data", "key", "headers")
+_SEE_THE_DOCUMENT = {"and_expression", "or_expression", "not_expression", "comparator", "function_expression"}
+_SEE_THE_DOCUMENT |= {"multi_select_dict", "multi_select_list", "key_val_pair"}
 
 
 class Expression:
@@ -37,3 +42,31 @@ def _text(value: bytes | None) -> str | None:
     """Binary keys and headers appear as base64, so that they still tell groups apart."""
     text = read_text(value)
     return base64.b64encode(value).decode() if text is None and value is not None else text
+
+
+def syntax_problem(text: str) -> str | None:
+    """Why the expression cannot work on any record. A slip here would otherwise drop every record in silence."""
+    try:
+        return _problem(jmespath.compile(text).parsed, at_root=True)
+    except (JMESPathError, RecursionError) as error:
+        place = getattr(error, "lex_position", getattr(error, "lexer_position", None))
+        near = "" if place is None else f" at character {place + 1}"
+        return f"is not valid JMESPath{near}; write it like data.status == 'paid' && data.total > `100`"
+
+
+def _problem(node: Any, *, at_root: bool) -> str | None:
+    if not isinstance(node, dict):
+        return None
+    kind, name = node["type"], node.get("value")
+    if kind == "field" and at_root and name not in _ROOTS:
+        return (
+            f"{name!r} is not one of data, key and headers; write data.{name} for a field, "
+            f"'{name}' in single quotes for text, or `true` and `100` in backticks for other values"
+        )
+    if kind == "function_expression" and name not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+        return f"JMESPath has no function {name}(); use one of its own, or a Python filter"
+    for index, child in enumerate(node["children"]):
+        sees_root = at_root and kind != "expref" and (index == 0 or kind in _SEE_THE_DOCUMENT)
+        if problem := _problem(child, at_root=sees_root):
+            return problem
+    return None

@@ -1,5 +1,6 @@
 """The typed route: one model for the function, the constructs and the command."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -56,6 +57,11 @@ DottedPath = Annotated[
 ]
 JmesPath = Annotated[str, Meta(min_length=1, description="a JMESPath expression over data, key and headers")]
 StartingPosition = Literal["TRIM_HORIZON", "LATEST", "AT_TIMESTAMP"]
+
+
+def region_of_queue(url: str | None) -> str | None:
+    found = re.match(r"https://sqs\.([a-z0-9-]+)\.amazonaws\.com", url or "")
+    return found[1] if found else None
 
 
 class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"):

@@ -1,0 +1,48 @@
+"""What is said about a route file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from headrace.model.errors import HeadraceError
+from headrace.route.lines import KeyPath, line_of
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    key: str
+    message: str
+    """The cause, then the fix."""
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return ": ".join(part for part in (place, self.key, self.message) if part)
+
+
+class RouteError(HeadraceError):
+    """A route cannot be used. It lists every problem at once."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = list(problems)
+
+
+@dataclass
+class Report:
+    """Collects the errors and notes about one file, and finds their lines."""
+
+    file: str
+    text: str
+    errors: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+
+    def problem(self, path: KeyPath, message: str) -> Problem:
+        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
+        return Problem(self.file, line_of(self.text, path), key.removeprefix("."), message)
+
+    def error(self, path: KeyPath, message: str) -> None:
+        self.errors.append(self.problem(path, message))
+
+    def note(self, path: KeyPath, message: str) -> None:
+        self.notes.append(self.problem(path, message))
