@@ -6,6 +6,7 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record, Verdict
 from headrace.model.services import Log
+from headrace.model.values import result_bytes
 
 
 class Filter(ABC):
@@ -31,18 +32,33 @@ class RecordFilter(Filter):
         """Whether to forward the record, which it may change. Raises BadRecord or NotNow."""
 
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
-        problems = set()
-        for record in records:
-            if record.verdict is not None:
-                continue
+        for done, record in enumerate(records):
             try:
-                if not self.keep(record):
-                    record.verdict = Verdict.DROPPED
-            except BadRecord as error:
-                record.verdict = error.with_traceback(None)
+                self._judge(record)
             except NotNow as error:
-                record.verdict = Verdict.BLOCKED
-                problems.add(str(error))
-        for problem in problems:
-            self._log.error("Records stay in the source", extra={"cause": problem})
+                self._block(records[done:], error)
+                break
         return records
+
+    def _judge(self, record: Record) -> None:
+        try:
+            if record.verdict is None and not self.keep(record):
+                record.verdict = Verdict.DROPPED
+        except BadRecord as error:
+            # A copy, since the original keeps alive every frame that it passed through.
+            record.verdict = BadRecord(error.reason, error.detail)
+
+    def _block(self, records: list[Record], cause: NotNow) -> None:
+        self._log.error("Records stay in the source", extra={"cause": str(cause)})
+        for record in records:
+            if record.verdict is None:
+                record.verdict = Verdict.BLOCKED
+
+
+def replace_data(record: Record, result: object, step: str) -> None:
+    """Make a function's or an expression's result the record's data. Raises BadRecord."""
+    try:
+        record.data, record.structured = result_bytes(result)
+    except BadRecord as error:
+        raise BadRecord(f"the result of {step} cannot be sent: {error.reason}", error.detail) from None
+    record.changed = True

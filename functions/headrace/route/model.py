@@ -75,6 +75,7 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 # Decoders
 
 PlainDecoderName = Literal[
+    "base64",
     "gzip",
     "zstd",
     "lines",

@@ -1,0 +1,50 @@
+"""Text and JSON as producers write them."""
+
+import codecs
+from typing import TypeVar
+
+import msgspec
+
+from headrace.model.errors import BadRecord
+from headrace.model.limits import MAX_NESTING, MAX_VALUES
+from headrace.model.values import BOM
+
+T = TypeVar("T")
+
+TOO_DEEP = f"the record is nested more than {MAX_NESTING} levels deep; flatten it"
+TOO_MANY_VALUES = f"the record holds more than {MAX_VALUES:,} values; have the producer send smaller records"
+
+_PACKED = {b"\x1f\x8b": "gzip", b"H4sI": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"KLUv/": "zstd"}
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Without a byte order mark. Windows tools write one, and some write UTF-16."""
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.removeprefix(BOM)
+    try:
+        return data.decode("utf-16").encode()
+    except UnicodeError:
+        raise BadRecord("the record begins as UTF-16 but is not; have the producer write UTF-8") from None
+
+
+def refuse_compressed(data: bytes) -> None:
+    for magic, name in _PACKED.items():
+        if data.startswith(magic):
+            raise BadRecord(f'the record is compressed; put "{name}" before this step in `decode`')
+
+
+def read_document(data: bytes, decoder: "msgspec.json.Decoder[T]", mismatch: str) -> T:
+    """Parse JSON of a known shape. `mismatch` is the reason for JSON of any other."""
+    data = as_utf8(data)
+    if len(data) > MAX_VALUES and data.count(b",") > MAX_VALUES:
+        raise BadRecord(TOO_MANY_VALUES)
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError as error:
+        raise BadRecord(mismatch, str(error)) from None
+    except (msgspec.DecodeError, ValueError) as error:
+        refuse_compressed(data)
+        fix = 'for one document a line, put "lines" first' if "trailing" in str(error) else "check `decode`"
+        raise BadRecord(f"the record is not one valid JSON document; {fix}", str(error)) from None
+    except RecursionError:
+        raise BadRecord(TOO_DEEP) from None

@@ -1,0 +1,97 @@
+"""Takes a registry's header off a record."""
+
+import zlib
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from headrace.decoders.compression import Codec
+from headrace.model.errors import BadRecord
+from headrace.model.record import Record
+
+_ZLIB = Codec("zlib", zlib.decompressobj, zlib.error, step=8192)
+_objects = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class Frame(NamedTuple):
+    framing: str
+    schema_id: str | None
+    payload: bytes
+    """For Protobuf it begins with the index of the message's type."""
+
+
+def is_decoded_by_lambda(data: bytes, record: Record) -> bool:
+    """Whether the mapping has a registry and its JSON format. The metadata looks the same in both formats."""
+    if not _metadata(data, record) or not data.startswith(b"{"):
+        return False
+    try:
+        _objects.decode(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
+    return True
+
+
+def unframe(data: bytes, record: Record, framing: str) -> Frame:
+    if metadata := _metadata(data, record):
+        return _unframed_by_lambda(data, metadata.get("schemaId"), framing)
+    if framing == "confluent":
+        return _confluent(data, record)
+    if framing == "glue":
+        return _glue(data)
+    return Frame("none", None, data)
+
+
+def framing_hint(frame: Frame) -> str:
+    """What to try for a payload that does not fit its schema."""
+    if frame.framing == "none" and frame.payload.startswith(b"\x00\x00"):
+        return 'it looks framed, so try framing = "confluent"'
+    if frame.framing == "none" and frame.payload.startswith((b"\x03\x00", b"\x03\x05")):
+        return 'it looks framed, so try framing = "glue"'
+    return "check `framing`, and that the schema is the one that the producer writes with"
+
+
+def read_varint(data: bytes, offset: int) -> tuple[int, int]:
+    """An unsigned varint and the offset after it. Raises ValueError."""
+    value = 0
+    for count, byte in enumerate(data[offset : offset + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, offset + count + 1
+    raise ValueError("a number is cut short or too long")
+
+
+def read_zigzag(data: bytes, offset: int) -> tuple[int, int]:
+    value, offset = read_varint(data, offset)
+    return (value >> 1) ^ -(value & 1), offset
+
+
+def _metadata(data: bytes, record: Record) -> dict[str, object] | None:
+    """It describes the Kafka value, and not what an earlier step made of that."""
+    metadata = record.source.raw.get("valueSchemaMetadata")
+    return metadata if metadata and data == record.data else None
+
+
+def _unframed_by_lambda(data: bytes, schema_id: object, framing: str) -> Frame:
+    if schema_id is None:
+        return Frame("none", None, data)
+    if framing == "none":
+        framing = "confluent" if str(schema_id).isdigit() else "glue"
+    return Frame(framing, str(schema_id), data)
+
+
+def _confluent(data: bytes, record: Record) -> Frame:
+    # Newer serializers put the whole prefix into a header.
+    data = (dict(record.headers).get("__value_schema_id") or b"") + data
+    if data.startswith(b"\x00") and len(data) >= 5:
+        return Frame("confluent", str(int.from_bytes(data[1:5])), data[5:])
+    if data.startswith(b"\x01") and len(data) >= 17:
+        return Frame("confluent", str(UUID(bytes=data[1:17])), data[17:])
+    raise BadRecord("the record does not begin with Confluent's schema id; check `framing`")
+
+
+def _glue(data: bytes) -> Frame:
+    if not data.startswith((b"\x03\x00", b"\x03\x05")) or len(data) < 18:
+        raise BadRecord("the record does not begin with Glue's schema version id; check `framing`")
+    payload = _ZLIB.decompress(data[18:]) if data[1] else data[18:]
+    return Frame("glue", str(UUID(bytes=data[2:18])), payload)

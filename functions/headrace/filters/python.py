@@ -1,0 +1,74 @@
+"""A user's function on each record: the `Python` filter and Kafka's `apply_function`."""
+
+import traceback
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from headrace.filters.base import RecordFilter, replace_data
+from headrace.filters.message import Message, message_of
+from headrace.filters.user_function import import_problem, load_function, place_of
+from headrace.model.deadline import Deadline
+from headrace.model.errors import BadRecord, NotNow
+from headrace.model.record import Record
+from headrace.model.services import Services
+from headrace.route.model import KafkaSource, PythonFilter, Route
+
+_MAX_DETAIL_CHARACTERS = 4000
+
+
+class Python(RecordFilter):
+    _true_keeps = True
+
+    def __init__(self, config: PythonFilter, route: Route, services: Services) -> None:
+        super().__init__(services.log)
+        self._config = config
+        self._folder = route.folder
+        self._function: Callable[[Message], Any] | None = None
+
+    def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
+        # A slow function gets half of the time, so that what it has done is still delivered.
+        reserve = deadline.spare() / 2
+        done = 0
+        try:
+            for _, siblings in groupby(records, lambda record: record.source):
+                if done and deadline.spare() < reserve:
+                    raise NotNow(f"{self._config.function} is too slow for a batch this large; lower batch_size")
+                for record in siblings:
+                    self._judge(record)
+                    done += 1
+        except NotNow as error:
+            self._block(records[done:], error)
+        return records
+
+    def keep(self, record: Record) -> bool:
+        config = self._config
+        if self._function is None:
+            self._function = load_function(config.function, self._folder, config.args, config.kwargs)
+        message = message_of(record)
+        try:
+            result = self._function(message)
+            if not result:
+                return False
+        except (ImportError, SystemExit) as error:
+            problem = import_problem(error, config.function.rpartition(".")[0])
+            raise NotNow(f"{config.function} cannot run: {problem}") from None
+        except Exception as error:
+            detail = "".join(traceback.format_exception(error))[-_MAX_DETAIL_CHARACTERS:]
+            reason = f"{config.function} raised {type(error).__name__} {place_of(error)}"
+            raise BadRecord(reason, detail.encode(errors="backslashreplace").decode()) from None
+        if not (result is True and self._true_keeps):
+            replace_data(record, result, config.function)
+        return True
+
+
+class ApplyFunction(Python):
+    """Airflow's rule: any truthy result is the payload, True included."""
+
+    _true_keeps = False
+
+    def __init__(self, config: KafkaSource, route: Route, services: Services) -> None:
+        call = PythonFilter(
+            function=config.apply_function or "", args=config.apply_function_args, kwargs=config.apply_function_kwargs
+        )
+        super().__init__(call, route, services)
