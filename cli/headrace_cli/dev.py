@@ -1,0 +1,156 @@
+"""`headrace dev`."""
+
+import itertools
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from headrace_cli.terminal import MISUSE, JsonFlag, err, fail, out, print_json
+
+if TYPE_CHECKING:
+    from headrace.route.model import Route
+    from headrace_cli.local.stand_in import StandIn
+
+_DEFAULT_PORT = 8080
+_IMPORT_CHECK_SECONDS = 5
+
+
+def dev(
+    routes: Annotated[
+        list[Path] | None, typer.Argument(help="Route files, or folders of them.", show_default="routes", exists=True)
+    ] = None,
+    dags: Annotated[Path, typer.Option(help="Your DAG folder.")] = Path("dags"),
+    airflow_version: Annotated[
+        str | None, typer.Option(help="Such as 2.11.2 or 3.0.6.", show_default="the newest that is tested")
+    ] = None,
+    packages: Annotated[
+        list[str] | None, typer.Option("--with", help="A package that your DAGs import. Repeat it for more.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="For Airflow's UI.", show_default="8080, or a free one")
+    ] = None,
+    sweep_seconds: Annotated[int, typer.Option(min=1, help="Between sweeps. On AWS it is 60.")] = 10,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run your routes and DAGs on this machine, with Airflow's UI, until Ctrl-C.
+
+    Put records in with `headrace send`. Every start begins with empty sources, checkpoints and Airflow.
+
+    Example: headrace dev routes --dags dags --with apache-airflow-providers-amazon
+    """
+    from headrace_cli.local.guard import stand_in_command
+
+    with stand_in_command():
+        from headrace.route.model import AirflowSink
+        from headrace_cli.local import dev_folder
+        from headrace_cli.local.airflow import Airflow
+        from headrace_cli.local.airflow_install import DEFAULT_VERSION
+        from headrace_cli.local.stand_in import StandIn
+        from headrace_cli.local.steps import Steps
+
+        loaded = _load(routes or [Path("routes")])
+        needs_airflow = any(isinstance(sink, AirflowSink) for route in loaded.values() for sink in route.sinks)
+        version = airflow_version or DEFAULT_VERSION
+        if needs_airflow:
+            _check_airflow_options(dags, version)
+            port = _ui_port(port)
+        with dev_folder.occupy() as folder, Steps() as steps:
+            options: dict[str, Any] = {"version": version, "packages": packages or (), "port": port}
+            airflow = Airflow(folder / "airflow", dags, report=steps.begin, **options) if needs_airflow else None
+            steps.begin("Starting the AWS emulator and the Kafka broker")
+            with StandIn(folder, airflow) as local:
+                for file in loaded:
+                    local.deploy(file, sweep_seconds=sweep_seconds).start()
+                dev_folder.publish({name: deployment.inlet for name, deployment in local.deployments.items()})
+                steps.stop()
+                _announce(local, as_json)
+                _follow(local, as_json)
+
+
+def _load(paths: list[Path]) -> "dict[Path, Route]":
+    from headrace.route import RouteError, load_route
+    from headrace_cli.local.resources import not_emulated
+
+    files = [file for path in paths for file in (sorted(path.glob("*.toml")) if path.is_dir() else [path])]
+    if not files or not files[0].exists():
+        fail(f"There is no route file in {paths[0]}. Name your routes, or start with `headrace init`.", MISUSE)
+    loaded: dict[Path, Route] = {}
+    errors = []
+    for file in dict.fromkeys(files):
+        try:
+            route = load_route(file)
+        except RouteError as error:
+            errors.append(str(error))
+            continue
+        if any(route.name == other.name for other in loaded.values()):
+            errors.append(f"{file}: another route is also named {route.name!r}; give each a `name` of its own")
+        loaded[file] = route
+        for note in not_emulated(route):
+            err.print(f"{file}: {note}", style="yellow")
+    if errors:
+        fail("\n".join(errors), MISUSE)
+    return loaded
+
+
+def _check_airflow_options(dags: Path, version: str) -> None:
+    if not dags.is_dir():
+        fail(f"There is no DAG folder {dags}. Name yours with --dags.", MISUSE)
+    parts = version.split(".")
+    if len(parts) != 3 or not all(part.isdecimal() for part in parts) or tuple(map(int, parts)) < (2, 9, 0):
+        fail(f"--airflow-version takes a release from 2.9.0 on, such as 2.11.2, and not {version!r}.", MISUSE)
+
+
+def _ui_port(wanted: int | None) -> int:
+    from headrace_cli.local.loopback import free_port
+
+    try:
+        return free_port(wanted or _DEFAULT_PORT)
+    except OSError as error:
+        if wanted:
+            fail(f"Port {wanted} cannot be used ({error.strerror}). Choose another with --port.", MISUSE)
+        return free_port()
+
+
+def _announce(local: "StandIn", as_json: bool) -> None:
+    airflow = local.airflow
+    if as_json:
+        print_json(
+            {
+                "routes": list(local.deployments),
+                "airflow": airflow and {"url": airflow.url, **airflow.api.login},
+                "kafka": local.broker.address,
+                "environment": local.environment,
+                "logs": str(local.folder),
+            }
+        )
+        return
+    login = airflow and "{url}  (user {username}, password {password})".format(url=airflow.url, **airflow.api.login)
+    rows = {
+        "Routes": ", ".join(local.deployments),
+        "Airflow": login or "not started, as no route needs it",
+        "AWS": f"{local.emulator.url}  (us-east-1, any credentials)",
+        "Kafka": local.broker.address,
+        "Logs": local.folder,
+    }
+    out.print("\nReady. Ctrl-C stops it.", style="green")
+    for label, value in rows.items():
+        out.print(f"  {label:8} {value}")
+    out.print(f"""\nIn another terminal: headrace send {next(iter(local.deployments))} '{{"id": 1}}'\n""")
+
+
+def _follow(local: "StandIn", as_json: bool) -> None:
+    from headrace_cli.local.activity import Activity
+
+    activity = Activity(local)
+    for second in itertools.count():
+        time.sleep(1)
+        local.check()
+        for news in activity.of_routes() + ([] if second % _IMPORT_CHECK_SECONDS else activity.of_airflow()):
+            if as_json:
+                print_json(asdict(news))
+            else:
+                text = news.problem or ", ".join(f"{metric} {count}" for metric, count in news.counts.items())
+                out.print(f"{time.strftime('%X')}  {news.subject}: {text}", style="yellow" if news.problem else None)

@@ -1,0 +1,1 @@
+"""The demo: made-up records through the shipped routes, counted where they arrive."""

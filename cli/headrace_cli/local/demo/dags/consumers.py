@@ -1,0 +1,55 @@
+"""The demo's DAGs. Their tasks read `triggering_asset_events` just as tasks written for Airflow's watchers do."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+from airflow.sdk import DAG, Asset, task
+
+orders = Asset("kinesis://orders")
+uploads = Asset("sqs://uploads")
+payments = Asset("kafka://payments")
+
+
+def report(context, records):
+    """Leave the run's records where the demo counts them."""
+    folder = Path(os.environ["DEMO_RESULTS"], context["dag"].dag_id)
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f"{context['ti'].id}.draft"
+    draft.write_text(json.dumps(records))
+    draft.replace(draft.with_suffix(".json"))
+
+
+@task
+def load_orders(**context):
+    records = []
+    for event in context["triggering_asset_events"].get(orders, []):
+        for record in event.extra.get("payload", {}).get("message_batch", []):
+            records.append(json.loads(base64.b64decode(record["Data"])))
+    report(context, records)
+
+
+@task
+def index_uploads(**context):
+    records = []
+    for event in context["triggering_asset_events"].get(uploads, []):
+        for message in event.extra.get("payload", {}).get("message_batch", []):
+            records.append(json.loads(message["Body"]))
+    report(context, records)
+
+
+@task
+def book_payments(**context):
+    events = context["triggering_asset_events"].get(payments, [])
+    report(context, [event.extra["payload"] for event in events if "payload" in event.extra])
+
+
+with DAG("orders", schedule=[orders], max_active_runs=1):
+    load_orders()
+
+with DAG("uploads", schedule=[uploads], max_active_runs=1):
+    index_uploads()
+
+with DAG("payments", schedule=[payments], max_active_runs=1):
+    book_payments()

@@ -1,0 +1,72 @@
+"""The folder of a running `headrace dev`, through which `headrace send` finds it."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from headrace_cli.local.errors import StandInError
+from headrace_cli.local.inlet import Inlet
+
+FOLDER = Path(".headrace", "dev")
+_LOCK = FOLDER.with_suffix(".lock")
+_INLETS = FOLDER / "inlets.json"
+_VERSION = 1
+
+
+class _Published(msgspec.Struct):
+    version: int
+    routes: dict[str, Inlet]
+
+
+@contextmanager
+def occupy() -> Iterator[Path]:
+    """An empty folder under the current one, for one `dev` at a time. The lock ends with its process."""
+    try:
+        _LOCK.parent.mkdir(exist_ok=True)
+        (_LOCK.parent / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise StandInError(f"Cannot write to {_LOCK.parent.absolute()}: {error.strerror}.") from None
+    with _LOCK.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StandInError("`headrace dev` is already running in this folder; stop it first.") from None
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        FOLDER.mkdir(mode=0o700)
+        yield FOLDER.absolute()
+
+
+def publish(inlets: dict[str, Inlet]) -> None:
+    draft = _INLETS.with_suffix(".draft")
+    draft.write_bytes(msgspec.json.encode(_Published(_VERSION, inlets)))
+    draft.replace(_INLETS)
+
+
+def running_inlets() -> dict[str, Inlet]:
+    """By route name, from the `dev` in the current folder or the nearest above it."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if not _is_locked(folder / _LOCK):
+            continue
+        try:
+            published = msgspec.json.decode((folder / _INLETS).read_bytes(), type=_Published)
+        except FileNotFoundError:
+            raise StandInError("`headrace dev` is still starting; send again when it says that it is ready.") from None
+        except msgspec.DecodeError:
+            published = None
+        if published is None or published.version != _VERSION:
+            raise StandInError("`headrace dev` is of another version of Headrace; start it again.")
+        return published.routes
+    raise StandInError("`headrace dev` is not running in this folder; start it in another terminal first.")
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

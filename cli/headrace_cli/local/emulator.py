@@ -1,0 +1,95 @@
+"""Kinesis, SQS, DynamoDB, S3 and Secrets Manager, played by ministack."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from headrace_cli.local.aws import Clients, aws_environment
+from headrace_cli.local.loopback import HOST, accepts_connections, free_port
+from headrace_cli.local.part import Part
+from headrace_cli.local.processes import Process, clean_environment
+
+
+class Emulator(Part):
+    """The `create_` methods leave alone what exists already, since routes may share a resource."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._port = free_port()
+        self._process: Process | None = None
+        self.url = f"http://{HOST}:{self._port}"
+        self.client = Clients(self.url)
+        self.environment = aws_environment(self.url)
+
+    def start(self) -> None:
+        settings = {
+            "BIND_HOST": HOST,
+            "MINISTACK_HOST": HOST,
+            "GATEWAY_PORT": str(self._port),
+            "IOT_MTLS_ENABLED": "0",
+            "SFTP_ENABLED": "0",
+            "LAMBDA_EXECUTOR": "local",
+            "LOG_LEVEL": "WARNING",
+            "TMPDIR": str(self._folder),
+        }
+        command = [sys.executable, "-c", "from ministack.app import main; main()"]
+        self._process = Process("ministack", command, clean_environment() | settings, self._folder / "ministack.log")
+        self._process.wait_until(lambda: accepts_connections(self._port), 60)
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()
+
+    def check(self) -> None:
+        if self._process:
+            self._process.check()
+
+    def create_stream(self, name: str, shards: int = 2) -> None:
+        kinesis = self.client("kinesis")
+        with suppress(kinesis.exceptions.ResourceInUseException):
+            kinesis.create_stream(StreamName=name, ShardCount=shards)
+
+    def create_queue(self, name: str, visibility_seconds: int | None = None) -> str:
+        """Returns the queue's URL."""
+        sqs = self.client("sqs")
+        try:
+            url = sqs.get_queue_url(QueueName=name)["QueueUrl"]
+        except sqs.exceptions.QueueDoesNotExist:
+            attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+            url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+        if visibility_seconds is not None:
+            sqs.set_queue_attributes(QueueUrl=url, Attributes={"VisibilityTimeout": str(visibility_seconds)})
+        return str(url)
+
+    def create_bucket(self, name: str) -> None:
+        s3 = self.client("s3")
+        with suppress(s3.exceptions.BucketAlreadyOwnedByYou):
+            s3.create_bucket(Bucket=name)
+
+    def create_table(self, name: str) -> None:
+        """A table for checkpoints."""
+        dynamodb = self.client("dynamodb")
+        with suppress(dynamodb.exceptions.ResourceInUseException):
+            dynamodb.create_table(
+                TableName=name,
+                KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
+                AttributeDefinitions=[{"AttributeName": "pk", "AttributeType": "S"}],
+                BillingMode="PAY_PER_REQUEST",
+            )
+
+    def create_secret(self, name: str, text: str) -> None:
+        secrets = self.client("secretsmanager")
+        with suppress(secrets.exceptions.ResourceExistsException):
+            secrets.create_secret(Name=name, SecretString=text)
+
+    def drain_queue(self, name: str) -> list[dict[str, Any]]:
+        """Receive and delete what the queue holds now, as its consumer would."""
+        sqs, url = self.client("sqs"), self.create_queue(name)
+        wanted = {"MessageAttributeNames": ["All"], "MessageSystemAttributeNames": ["All"]}
+        messages = []
+        while batch := sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, **wanted).get("Messages"):
+            entries = [{"Id": str(index), "ReceiptHandle": item["ReceiptHandle"]} for index, item in enumerate(batch)]
+            sqs.delete_message_batch(QueueUrl=url, Entries=entries)
+            messages += batch
+        return messages

@@ -1,0 +1,105 @@
+"""A Lambda function: as many sandboxes as there are invocations at once."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headrace.route.defaults import MEMORY_MB
+from headrace_cli.local.aws import ACCOUNT, REGION
+from headrace_cli.local.function_log import FunctionLog
+from headrace_cli.local.part import Part
+from headrace_cli.local.processes import clean_environment
+from headrace_cli.local.sandbox import InvocationFailed, Sandbox
+
+HANDLER = "headrace.handler.handle"
+
+
+class Function(Part):
+    """The timeout is enforced, as in Lambda, by killing the process. The memory limit is not."""
+
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        environment: Mapping[str, str],
+        *,
+        handler: str = HANDLER,
+        timeout_seconds: float = 30,
+        memory_mb: int = MEMORY_MB,
+    ) -> None:
+        self.arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"
+        self.log = FunctionLog(folder.resolve() / f"{name}.log")
+        self.outcomes: Counter[str] = Counter()
+        """How invocations ended: `ok`, or the kind of failure."""
+        self.last_failure: InvocationFailed | None = None
+        self.sandboxes: list[Sandbox] = []
+        self._idle: list[Sandbox] = []
+        self._handler = handler
+        self._timeout_seconds = timeout_seconds
+        self._lock = threading.Lock()
+        self._running = False
+        self._environment = {
+            **clean_environment(),
+            "AWS_LAMBDA_FUNCTION_NAME": name,
+            "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
+            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(memory_mb),
+            "TZ": "UTC",
+            **environment,
+        }
+
+    @property
+    def busy(self) -> int:
+        """Invocations under way."""
+        with self._lock:
+            return len(self.sandboxes) - len(self._idle)
+
+    def start(self) -> None:
+        """The first process starts with the first invocation."""
+        self._running = True
+
+    def stop(self) -> None:
+        with self._lock:
+            self._running = False
+        self.kill()
+        with self._lock:
+            self._retire_dead()
+
+    def kill(self) -> None:
+        """`kill -9` every process. Invocations under way fail, and the next ones start cold."""
+        for sandbox in list(self.sandboxes):
+            sandbox.process.kill()
+
+    def invoke(self, event: object) -> Any:
+        """The handler's result. Raises InvocationFailed."""
+        payload = json.dumps(event, separators=(",", ":")).encode()
+        sandbox = self._take_sandbox()
+        outcome = "ok"
+        try:
+            return sandbox.invoke(payload, self._timeout_seconds)
+        except InvocationFailed as failure:
+            outcome, self.last_failure = failure.kind, failure
+            raise
+        finally:
+            with self._lock:
+                self.outcomes[outcome] += 1
+                self._idle.append(sandbox)
+                self._retire_dead()
+
+    def _take_sandbox(self) -> Sandbox:
+        with self._lock:
+            if not self._running:
+                raise InvocationFailed("ResourceNotFoundException", "the function is not running")
+            self._retire_dead()
+            if self._idle:
+                return self._idle.pop()
+            self.sandboxes.append(Sandbox(self._handler, self.arn, self._environment, self.log.path))
+            return self.sandboxes[-1]
+
+    def _retire_dead(self) -> None:
+        for sandbox in [sandbox for sandbox in self._idle if not sandbox.process.running]:
+            self._idle.remove(sandbox)
+            self.sandboxes.remove(sandbox)
+            sandbox.stop()

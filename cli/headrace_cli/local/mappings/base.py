@@ -1,0 +1,149 @@
+"""What every mapping does: gather a batch, invoke, and retry what failed without limit."""
+
+import json
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from headrace_cli.local.errors import StandInError
+from headrace_cli.local.part import Part
+from headrace_cli.local.sandbox import InvocationFailed
+
+MAX_EVENT_BYTES = 6_000_000
+_FIRST_RETRY_SECONDS = 0.25
+_LONGEST_RETRY_SECONDS = 4.0
+
+EventRecord = dict[str, Any]
+Invoke = Callable[[object], Any]
+
+
+@dataclass(frozen=True)
+class Batching:
+    size: int
+    window_seconds: float = 0
+
+
+class Reader(ABC):
+    """One poller's view of its source. A reader has one invocation under way at most."""
+
+    idle_seconds = 0.0
+    """The pause after a poll that found nothing."""
+
+    @abstractmethod
+    def fetch(self, limit: int) -> list[EventRecord]:
+        """The next records, as Lambda puts them in an event. Waits a second at most."""
+
+    @abstractmethod
+    def identifier(self, record: EventRecord) -> Hashable:
+        """What `batchItemFailures` calls the record."""
+
+    @abstractmethod
+    def settle(self, batch: list[EventRecord], failed: set[Hashable]) -> list[EventRecord]:
+        """Acknowledge what went through. Returns the records that this reader must try again."""
+
+    def event(self, batch: list[EventRecord]) -> dict[str, Any]:
+        return {"Records": batch}
+
+    def failures(self, batch: list[EventRecord], result: Any) -> set[Hashable]:
+        """A malformed response or an unknown identifier fails the whole batch."""
+        everything = {self.identifier(record) for record in batch}
+        try:
+            failed = {self.reported(item["itemIdentifier"]) for item in (result or {}).get("batchItemFailures") or []}
+        except (AttributeError, KeyError, TypeError):
+            return everything
+        return failed if failed <= everything else everything
+
+    def reported(self, item_identifier: Any) -> Hashable:
+        return item_identifier  # type: ignore[no-any-return]
+
+    def close(self) -> None:  # noqa: B027
+        """Release the connection, if the reader has its own."""
+
+
+class Mapping(Part):
+    """A thread for each reader. `invoke` is a Function's, or any callable that raises InvocationFailed."""
+
+    def __init__(self, readers: Sequence[Reader], invoke: Invoke, batching: Batching) -> None:
+        self.acknowledged = 0
+        """Source records that went through."""
+        self._readers = readers
+        self._invoke = invoke
+        self._batching = batching
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._crash: Exception | None = None
+
+    def start(self) -> None:
+        self._threads = [threading.Thread(target=self._run, args=(reader,), daemon=True) for reader in self._readers]
+        for thread in self._threads:
+            thread.start()
+
+    def ask_to_stop(self) -> None:
+        self._stopping.set()
+
+    def stop(self) -> None:
+        """Waits for the invocations under way."""
+        self.ask_to_stop()
+        for thread in self._threads:
+            thread.join()
+        for reader in self._readers:
+            reader.close()
+
+    def check(self) -> None:
+        if self._crash:
+            raise StandInError(f"A poller stopped: {self._crash!r}") from self._crash
+
+    def _run(self, reader: Reader) -> None:
+        try:
+            self._poll(reader)
+        except Exception as error:
+            self._crash = error
+
+    def _poll(self, reader: Reader) -> None:
+        waiting: list[EventRecord] = []
+        retry_seconds = _FIRST_RETRY_SECONDS
+        while not self._stopping.is_set():
+            self._gather(reader, waiting)
+            batch = _fitting(waiting)
+            if not batch:
+                self._stopping.wait(reader.idle_seconds)
+                continue
+            try:
+                failed = reader.failures(batch, self._invoke(reader.event(batch)))
+            except InvocationFailed:
+                failed = {reader.identifier(record) for record in batch}
+            again = reader.settle(batch, failed)
+            waiting[: len(batch)] = again
+            with self._lock:
+                self.acknowledged += len(batch) - max(len(again), len(failed))
+            if len(again) < len(batch):
+                retry_seconds = _FIRST_RETRY_SECONDS
+            if again:
+                self._stopping.wait(retry_seconds)
+                retry_seconds = min(retry_seconds * 2, _LONGEST_RETRY_SECONDS)
+
+    def _gather(self, reader: Reader, waiting: list[EventRecord]) -> None:
+        """Tops up what awaits a retry too, so that a retried batch is cut anew."""
+        window_ends = None
+        while len(waiting) < self._batching.size and not self._stopping.is_set():
+            fetched = reader.fetch(self._batching.size - len(waiting))
+            waiting += fetched
+            window_ends = window_ends or time.monotonic() + self._batching.window_seconds
+            if not waiting or (left := window_ends - time.monotonic()) <= 0:
+                return
+            if not fetched:
+                self._stopping.wait(min(left, reader.idle_seconds))
+
+
+def _fitting(records: list[EventRecord]) -> list[EventRecord]:
+    """As many as one event holds, and at least one."""
+    size = 0
+    for count, record in enumerate(records):
+        size += len(json.dumps(record))
+        if count and size > MAX_EVENT_BYTES:
+            return records[:count]
+    return list(records)

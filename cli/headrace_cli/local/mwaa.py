@@ -1,0 +1,148 @@
+"""MWAA's API in front of the local Airflow, with MWAA's errors and limits."""
+
+import json
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from urllib3.exceptions import HTTPError, NewConnectionError
+
+from headrace_cli.local.airflow_api import AirflowApi
+from headrace_cli.local.aws import ACCOUNT, REGION
+from headrace_cli.local.loopback import Request, Response, Server, json_response
+from headrace_cli.local.mwaa_web import WebServer
+from headrace_cli.local.part import Part
+
+CALLS_PER_SECOND = 10
+TIMEOUT_SECONDS = 10.0
+MAX_RESPONSE_BYTES = 6_000_000
+MAX_PATH_LENGTH = 64
+
+
+class MwaaFront(Part):
+    """InvokeRestApi, CreateWebLoginToken and GetEnvironment. Every name in `environments` is the same Airflow.
+
+    AWS does not say which errors its limits give. A timeout and an oversized response are InternalServerException
+    here, the worst case: the request may have been stored, and an SDK repeats it unless told not to.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        api: AirflowApi,
+        environments: Iterable[str] = (),
+        *,
+        calls_per_second: int = CALLS_PER_SECOND,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        one_writer: bool = True,
+    ) -> None:
+        """`one_writer` is for SQLite, which lets a later event overtake one that waits for the database's lock.
+
+        Airflow then passes over the earlier event for good.
+        """
+        self.environments = set(environments)
+        self.answers: Counter[str] = Counter()
+        """How InvokeRestApi calls ended: `ok`, or the error's name."""
+        self.url = ""
+        self._api = api
+        self._calls_per_second = calls_per_second
+        self._timeout_seconds = timeout_seconds
+        self._lock = threading.Lock()
+        self._recent_calls: dict[str, deque[float]] = {}
+        self._writing: AbstractContextManager[object] = threading.Lock() if one_writer else nullcontext()
+        self._web = WebServer(folder, api, self._writing)
+        self._server: Server | None = None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point a process at this front."""
+        return {"AWS_ENDPOINT_URL_MWAA": self.url, "SSL_CERT_FILE": str(self._web.certificate)}
+
+    def start(self) -> None:
+        self._web.start()
+        self._server = Server(self._answer)
+        self.url = f"http://{self._server.address}"
+
+    def stop(self) -> None:
+        self._web.stop()
+        if self._server:
+            self._server.stop()
+
+    def _answer(self, request: Request) -> Response:
+        operation, _, name = request.target.strip("/").partition("/")
+        if name not in self.environments:
+            return _error(404, "ResourceNotFoundException", f"Environment {name} not found")
+        match request.method, operation:
+            case "POST", "restapi":
+                response = self._invoke(name, json.loads(request.body))
+                with self._lock:
+                    self.answers[response.headers.get("x-amzn-ErrorType", "ok")] += 1
+                return response
+            case "POST", "webtoken":
+                return json_response(200, {"WebToken": self._web.new_token(), "WebServerHostname": self._web.address})
+            case "GET", "environments":
+                return json_response(200, {"Environment": self._describe(name)})
+        return _error(400, "ValidationException", f"The stand-in has no {request.method} /{operation}")
+
+    def _describe(self, name: str) -> dict[str, str]:
+        return {
+            "Name": name,
+            "Arn": f"arn:aws:airflow:{REGION}:{ACCOUNT}:environment/{name}",
+            "Status": "AVAILABLE",
+            "AirflowVersion": self._api.call("GET", "/version")["version"],
+            "WebserverUrl": self._web.address,
+            "WebserverAccessMode": "PUBLIC_ONLY",
+        }
+
+    def _invoke(self, name: str, call: dict[str, Any]) -> Response:
+        if len(call["Path"]) > MAX_PATH_LENGTH:
+            return _error(400, "ValidationException", f"Path must have at most {MAX_PATH_LENGTH} characters")
+        if not self._admit(name):
+            return _error(429, "ThrottlingException", "Rate exceeded")
+        target = self._api.target(call["Path"], call.get("QueryParameters") or {})
+        body = None if call.get("Body") is None else json.dumps(call["Body"]).encode()
+        deadline = time.monotonic() + self._timeout_seconds
+        try:
+            authorization = self._api.authorization()
+            with nullcontext() if call["Method"] == "GET" else self._writing:
+                if (seconds := deadline - time.monotonic()) <= 0:
+                    return _error(500, "InternalServerException", "The request timed out")
+                answer = self._api.send(call["Method"], target, body, authorization, seconds)
+        except NewConnectionError:
+            return _relay(503, b"Service Unavailable")
+        except HTTPError:
+            return _error(500, "InternalServerException", "The web server did not answer in time")
+        if len(answer.data) > MAX_RESPONSE_BYTES:
+            return _error(500, "InternalServerException", "The response is larger than 6 MB")
+        return _relay(answer.status, answer.data)
+
+    def _admit(self, name: str) -> bool:
+        with self._lock:
+            now = time.monotonic()
+            recent = self._recent_calls.setdefault(name, deque(maxlen=self._calls_per_second))
+            if len(recent) == self._calls_per_second and now - recent[0] < 1:
+                return False
+            recent.append(now)
+            return True
+
+
+def _relay(status: int, body: bytes) -> Response:
+    """Airflow's own failures come as HTTP 400, whatever their status."""
+    try:
+        document = json.loads(body or b"{}")
+    except ValueError:
+        document = body.decode(errors="replace")
+    # msgspec would refuse a lone surrogate.
+    relayed = json.dumps({"RestApiStatusCode": status, "RestApiResponse": document}).encode()
+    if status < 400:
+        return Response(200, relayed)
+    kind = "RestApiClientException" if status < 500 else "RestApiServerException"
+    return Response(400, relayed, {"x-amzn-ErrorType": kind})
+
+
+def _error(status: int, kind: str, message: str) -> Response:
+    return json_response(status, {"message": message}, {"x-amzn-ErrorType": kind})

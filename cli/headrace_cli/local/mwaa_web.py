@@ -1,0 +1,76 @@
+"""MWAA's web server: the login with a web token, then Airflow's own API, over TLS."""
+
+import secrets
+import ssl
+import time
+from contextlib import AbstractContextManager, nullcontext
+from http.cookies import SimpleCookie
+from pathlib import Path
+from urllib.parse import parse_qs
+
+import trustme
+from urllib3.exceptions import HTTPError
+
+from headrace_cli.local.airflow_api import AirflowApi
+from headrace_cli.local.loopback import HOST, Request, Response, Server
+from headrace_cli.local.part import Part
+
+WEB_TOKEN_SECONDS = 60
+
+
+class WebServer(Part):
+    """Its certificate comes from a throw-away authority, which only processes given `certificate` trust."""
+
+    def __init__(self, folder: Path, api: AirflowApi, writing: AbstractContextManager[object]) -> None:
+        self.certificate = folder.resolve() / "authority.pem"
+        self.address = ""
+        self._api = api
+        self._writing = writing
+        self._login_path = "/pluginsv2/aws_mwaa/login" if api.major_version >= 3 else "/aws_mwaa/login"
+        self._token_expiries: dict[str, float] = {}
+        self._session = secrets.token_hex(16)
+        self._server: Server | None = None
+
+    def start(self) -> None:
+        authority = trustme.CA()
+        self.certificate.parent.mkdir(parents=True, exist_ok=True)
+        self.certificate.write_bytes(authority.cert_pem.bytes())
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(HOST).configure_cert(tls)
+        self._server = Server(self._answer, tls)
+        self.address = self._server.address
+
+    def stop(self) -> None:
+        if self._server:
+            self._server.stop()
+
+    def new_token(self) -> str:
+        token = secrets.token_hex(16)
+        self._token_expiries[token] = time.monotonic() + WEB_TOKEN_SECONDS
+        return token
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            if request.target.endswith("/aws_mwaa/login"):
+                return self._log_in(request)
+            return self._forward(request)
+        except HTTPError:
+            return Response(502, b"Bad Gateway")
+
+    def _log_in(self, request: Request) -> Response:
+        if (request.method, request.target) != ("POST", self._login_path):
+            return Response(404, b"Not Found")
+        token = parse_qs(request.body.decode()).get("token", [""])[0]
+        if self._token_expiries.pop(token, 0) < time.monotonic():
+            return Response(403, b"Forbidden")
+        cookie = f"_token={self._api.token()}" if self._api.major_version >= 3 else f"session={self._session}"
+        return Response(200, headers={"Set-Cookie": f"{cookie}; Path=/; Secure; HttpOnly"})
+
+    def _forward(self, request: Request) -> Response:
+        authorization = request.headers.get("Authorization")
+        if self._api.major_version < 3:
+            session = SimpleCookie(request.headers.get("Cookie", "")).get("session")
+            authorization = self._api.authorization() if session and session.value == self._session else None
+        with nullcontext() if request.method == "GET" else self._writing:
+            answer = self._api.send(request.method, request.target, request.body or None, authorization)
+        return Response(answer.status, answer.data, {"Content-Type": answer.headers.get("Content-Type", "text/plain")})

@@ -1,0 +1,111 @@
+"""The whole stand-in: routes run on it unchanged."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from headrace.route import defaults, load_route
+from headrace.route.model import AirflowSink, Route
+from headrace_cli.local import resources
+from headrace_cli.local.airflow import Airflow
+from headrace_cli.local.broker import Broker
+from headrace_cli.local.deployment import Deployment
+from headrace_cli.local.emulator import Emulator
+from headrace_cli.local.errors import StandInError
+from headrace_cli.local.function import Function
+from headrace_cli.local.inlet import Inlet
+from headrace_cli.local.mappings.for_route import mapping_for
+from headrace_cli.local.mwaa import MwaaFront
+from headrace_cli.local.part import Part
+
+TABLE = "headrace"
+BUCKET = "headrace"
+SWEEP_SECONDS = 60
+
+
+class StandIn(Part):
+    """Starts and stops the Airflow that it is given. Logs and state go under `folder`.
+
+    with StandIn(folder, Airflow(folder / "airflow", dags)) as local:
+        orders = local.deploy(Path("routes/orders.toml"))
+        orders.start()
+        orders.send([Outgoing(b'{"id": 1}')])
+    """
+
+    def __init__(self, folder: Path, airflow: Airflow | None = None) -> None:
+        self.folder = folder.resolve()
+        self.airflow = airflow
+        self.emulator = Emulator(self.folder / "aws")
+        self.broker = Broker()
+        self.mwaa = airflow and MwaaFront(self.folder / "mwaa", airflow.api, one_writer=airflow.on_sqlite)
+        self.deployments: dict[str, Deployment] = {}
+        self._parts: list[Part] = [part for part in (self.emulator, self.broker, airflow, self.mwaa) if part]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point a process at this stand-in and its state."""
+        state = {"HEADRACE_TABLE": TABLE, "HEADRACE_BUCKET": BUCKET}
+        return self.emulator.environment | (self.mwaa.environment if self.mwaa else {}) | state
+
+    def start(self) -> None:
+        for part in self._parts:
+            part.start()
+        self.emulator.create_table(TABLE)
+        self.emulator.create_bucket(BUCKET)
+        if self.airflow:
+            self.emulator.create_secret(resources.AIRFLOW_SECRET, json.dumps(self.airflow.api.login))
+
+    def stop(self) -> None:
+        for deployment in self.deployments.values():
+            deployment.ask_to_stop()  # all at once, since each waits for its polls to end
+        for part in [*self.deployments.values(), *reversed(self._parts)]:
+            part.stop()
+
+    def check(self) -> None:
+        """Raises StandInError if a server or a poller has stopped by itself."""
+        self.emulator.check()
+        if self.airflow:
+            self.airflow.check()
+        for deployment in list(self.deployments.values()):
+            deployment.mapping.check()
+
+    def deploy(
+        self,
+        route_file: Path,
+        *,
+        shards: int = 2,
+        sweep_seconds: float | None = SWEEP_SECONDS,
+        environment: Mapping[str, str] | None = None,
+    ) -> Deployment:
+        """Create what the route names. `environment` is added to the function's."""
+        route = load_route(route_file)
+        if route.name in self.deployments:
+            raise StandInError(f"Two routes are named {route.name!r}; give {route_file} another `name`.")
+        inlet = resources.create_source(route, self.emulator, self.broker, shards)
+        settings = {
+            "HEADRACE_ROUTE": str(route_file.absolute()),
+            "HEADRACE_OVERRIDES": json.dumps(self._localise(route, inlet)),
+        }
+        function = Function(
+            self.folder / "functions",
+            f"headrace-{route.name}",
+            {**self.environment, **settings, **(environment or {})},
+            timeout_seconds=route.function.timeout_seconds,
+            memory_mb=defaults.memory_mb(route),
+        )
+        function.start()
+        mapping = mapping_for(route, function.invoke, self.emulator, self.broker)
+        self.deployments[route.name] = Deployment(route, inlet, function, mapping, sweep_seconds)
+        return self.deployments[route.name]
+
+    def _localise(self, route: Route, inlet: Inlet) -> dict[str, Any]:
+        """Create the sinks, and return the overrides that keep the function away from the real ones."""
+        for sink in route.sinks:
+            if self.mwaa and isinstance(sink, AirflowSink) and sink.mwaa_environment:
+                self.mwaa.environments.add(sink.mwaa_environment)
+        airflow_url = self.airflow.url if self.airflow else None
+        return {
+            "source": resources.source_overrides(inlet),
+            "sinks": {sink.name: resources.create_sink(sink, self.emulator, airflow_url) for sink in route.sinks},
+        }
