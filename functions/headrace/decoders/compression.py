@@ -56,7 +56,7 @@ class Codec:
                 size += len(parts[-1])
                 if size > MAX_DECODED_BYTES:
                     raise BadRecord(
-                        f"the record grows past {MAX_DECODED_BYTES >> 20} MB; have the producer send smaller records"
+                        f"the record grows past {MAX_DECODED_BYTES >> 20} MiB; have the producer send smaller records"
                     )
             if offset >= end:
                 return b"".join(parts)

@@ -24,7 +24,7 @@ class DynamoDb:
 
     def decode(self, data: bytes, record: Record) -> list[bytes]:
         if len(data) > MAX_TYPED_BYTES:
-            raise BadRecord(f"the record is above {MAX_TYPED_BYTES >> 20} MB, which no DynamoDB change is")
+            raise BadRecord(f"the record is above {MAX_TYPED_BYTES >> 20} MiB, which no DynamoDB change is")
         change = read_document(data, _changes, _MISMATCH)
         images = change.get("dynamodb")
         if not isinstance(images, dict):

@@ -69,7 +69,7 @@ class Protobuf(DecoderWithSchema[_Schema]):
 
     def _to_json(self, frame: Frame, schema: _Schema) -> bytes:
         if len(frame.payload) > MAX_TYPED_BYTES:
-            raise BadRecord(f"the message is above {MAX_TYPED_BYTES >> 20} MB; have the producer send smaller ones")
+            raise BadRecord(f"the message is above {MAX_TYPED_BYTES >> 20} MiB; have the producer send smaller ones")
         mismatch = f"the record does not fit the schema; {framing_hint(frame)}"
         try:
             kind, payload = schema.split(frame)

@@ -4,9 +4,10 @@ from contextlib import closing
 
 import msgspec
 from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
+from urllib3.exceptions import HTTPError
 
 from headrace.decoders.documents import read_document
-from headrace.model.errors import BadRecord, NotNow, describe
+from headrace.model.errors import BadRecord, NotNow, aws_code, describe
 from headrace.model.limits import MAX_DECODED_BYTES
 from headrace.model.record import Record
 from headrace.model.services import Services
@@ -48,8 +49,8 @@ class SqsExtended:
             return [self._fetch(pointer, place)]
         except ParamValidationError:
             raise BadRecord(_DAMAGED, place) from None
-        except (ClientError, BotoCoreError) as error:
-            if isinstance(error, ClientError) and error.response["Error"].get("Code") in _NEVER_THERE:
+        except (ClientError, BotoCoreError, HTTPError) as error:
+            if aws_code(error) in _NEVER_THERE:
                 raise BadRecord("the pointer's object is gone; keep objects for as long as messages", place) from None
             raise NotNow(
                 f"a pointer's object cannot be read ({describe(error)}); name its bucket in `buckets`, "
@@ -61,7 +62,7 @@ class SqsExtended:
         with closing(response["Body"]) as body:
             if response["ContentLength"] > MAX_DECODED_BYTES:
                 raise BadRecord(
-                    f"the pointer's object is above {MAX_DECODED_BYTES >> 20} MB; remove this step to forward pointers",
+                    f"the pointer's object is above {MAX_DECODED_BYTES >> 20} MiB; forward pointers instead",
                     place,
                 )
             return bytes(body.read())

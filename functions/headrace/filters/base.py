@@ -32,27 +32,23 @@ class RecordFilter(Filter):
         """Whether to forward the record, which it may change. Raises BadRecord or NotNow."""
 
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
-        for done, record in enumerate(records):
-            try:
-                self._judge(record)
-            except NotNow as error:
-                self._block(records[done:], error)
-                break
-        return records
-
-    def _judge(self, record: Record) -> None:
-        try:
-            if record.verdict is None and not self.keep(record):
-                record.verdict = Verdict.DROPPED
-        except BadRecord as error:
-            # A copy, since the original keeps alive every frame that it passed through.
-            record.verdict = BadRecord(error.reason, error.detail)
-
-    def _block(self, records: list[Record], cause: NotNow) -> None:
-        self._log.error("Records stay in the source", extra={"cause": str(cause)})
+        blocked = False
         for record in records:
-            if record.verdict is None:
-                record.verdict = Verdict.BLOCKED
+            if record.verdict is not None:
+                continue
+            try:
+                if blocked:
+                    record.verdict = Verdict.BLOCKED
+                elif not self.keep(record):
+                    record.verdict = Verdict.DROPPED
+            except BadRecord as error:
+                # A copy, since the original keeps alive every frame that it passed through.
+                record.verdict = BadRecord(error.reason, error.detail)
+            except NotNow as error:
+                # No record is to blame, so the rest would fail the same way, and perhaps slowly.
+                record.verdict, blocked = Verdict.BLOCKED, True
+                self._log.error("Records stay in the source", extra={"cause": str(error)})
+        return records
 
 
 def replace_data(record: Record, result: object, step: str) -> None:

@@ -2,13 +2,11 @@
 
 import traceback
 from collections.abc import Callable
-from itertools import groupby
 from typing import Any
 
 from headrace.filters.base import RecordFilter, replace_data
 from headrace.filters.message import Message, message_of
 from headrace.filters.user_function import import_problem, load_function, place_of
-from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record
 from headrace.model.services import Services
@@ -25,21 +23,6 @@ class Python(RecordFilter):
         self._config = config
         self._folder = route.folder
         self._function: Callable[[Message], Any] | None = None
-
-    def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
-        # A slow function gets half of the time, so that what it has done is still delivered.
-        reserve = deadline.spare() / 2
-        done = 0
-        try:
-            for _, siblings in groupby(records, lambda record: record.source):
-                if done and deadline.spare() < reserve:
-                    raise NotNow(f"{self._config.function} is too slow for a batch this large; lower batch_size")
-                for record in siblings:
-                    self._judge(record)
-                    done += 1
-        except NotNow as error:
-            self._block(records[done:], error)
-        return records
 
     def keep(self, record: Record) -> bool:
         config = self._config

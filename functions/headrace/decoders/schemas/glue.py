@@ -3,7 +3,7 @@
 from botocore.exceptions import BotoCoreError, ClientError
 
 from headrace.decoders.schemas.registry import Definition, unknown_schema
-from headrace.model.errors import BadRecord, NotNow, describe
+from headrace.model.errors import BadRecord, NotNow, aws_code, describe
 from headrace.model.services import Services
 
 
@@ -16,7 +16,7 @@ class GlueRegistry:
         try:
             version = self._services.aws("glue").get_schema_version(SchemaVersionId=schema_id)
         except (ClientError, BotoCoreError) as error:
-            if isinstance(error, ClientError) and error.response["Error"].get("Code") == "EntityNotFoundException":
+            if aws_code(error) == "EntityNotFoundException":
                 raise unknown_schema(schema_id) from None
             raise NotNow(f"Glue's schema registry cannot be read ({describe(error)}); check `registry`") from None
         if self._name and f":schema/{self._name}/" not in version["SchemaArn"]:

@@ -1,6 +1,5 @@
 """Protobuf schemas as message descriptors, from `.proto` text or a compiled descriptor set."""
 
-import importlib.resources
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
+from headrace.decoders.schemas.proto_includes import include_paths
 from headrace.decoders.schemas.registry import Definition
 
 _MAIN = "headrace_record.proto"
@@ -35,16 +35,12 @@ def from_definition(definition: Definition) -> list[FileDescriptor]:
 
 
 def _compile(file: Path, roots: list[Path]) -> bytes:
-    from grpc_tools import protoc  # large, and a descriptor set needs none of it
+    from grpc_tools import protoc  # slow to load, and a descriptor set needs none of it
 
-    includes = [*roots, importlib.resources.files("grpc_tools") / "_proto"]
     with tempfile.TemporaryDirectory() as directory:
         output = Path(directory, "set.desc")
-        options = [
-            *(f"--proto_path={root}" for root in includes),
-            "--include_imports",
-            f"--descriptor_set_out={output}",
-        ]
+        options = [f"--proto_path={root}" for root in (*roots, *include_paths(Path(directory)))]
+        options += ["--include_imports", f"--descriptor_set_out={output}"]
         if protoc.main(["protoc", *options, str(file)]) != 0:
             raise ValueError("protoc refused it, and wrote why to standard error")
         return output.read_bytes()

@@ -1,0 +1,89 @@
+"""Takes one batch's events into one stored chain, each exactly once."""
+
+from collections.abc import Mapping, Sequence
+
+from headrace.model import counters
+from headrace.model.chain import ChainEvent
+from headrace.model.errors import NotNow
+from headrace.model.held_chain import Run
+from headrace.model.record import Record, SourceRecord
+from headrace.model.services import Services
+from headrace.state.held_blocks import Cursor, HeldBlocks, HeldEvent, Manifest
+
+_CLEARLY_NEWER = 10
+_IMPLAUSIBLE = 24 * 3600
+_REMEMBERED_SHARDS = 64
+
+
+class ChainIntake:
+    def __init__(self, store: HeldBlocks, min_depth: int, services: Services) -> None:
+        self.store = store
+        self.records: list[Record] = []
+        self._min_depth = min_depth
+        self._services = services
+
+    def take(self, events: Mapping[Record, ChainEvent], starts: Mapping[str, int]) -> dict[Record, list[Run]]:
+        """What each record releases, the same on every retry. It is stored when this returns. Raises NotNow.
+
+        `starts` has the first sequence number of the batch for each shard, partition or group.
+        """
+        manifest = self.store.load()
+        released: dict[Record, list[Run]] = {}
+        fresh = []
+        for record in self.records:
+            # Looked up whatever its verdict: a filter that drops it today cannot take back what it released.
+            earlier = self._released_earlier(record, manifest, is_event=record in events)
+            if earlier is not None:
+                released[record] = earlier
+            elif record in events:
+                fresh.append(record)
+        if not fresh:
+            return released
+
+        segment = self.store.add_segment([HeldEvent(new.data, new.key, new.headers, new.structured) for new in fresh])
+        now = self._services.clock.now()
+        for at, record in enumerate(fresh):
+            source = record.source
+            released[record] = manifest.chain.advance(events[record], Run(segment, at, at + 1), self._min_depth)
+            cursor = manifest.cursors.setdefault(_cursor_key(source), Cursor())
+            cursor.applied.setdefault(source.sequence, {})[_entry_key(record)] = released[record]
+            # One absurd timestamp must not blind the check for a re-created topic for good.
+            cursor.newest = max(cursor.newest if cursor.newest < now + _IMPLAUSIBLE else 0, source.timestamp, now)
+        _forget_delivered(manifest, fresh, starts)
+        self.store.commit(manifest)
+        return released
+
+    def _released_earlier(self, record: Record, manifest: Manifest, *, is_event: bool) -> list[Run] | None:
+        source = record.source
+        cursor = manifest.cursors.get(_cursor_key(source))
+        if cursor is None:
+            return None
+        runs = cursor.applied.get(source.sequence, {}).get(_entry_key(record))
+        if runs is None and is_event and source.sequence < cursor.floor:
+            runs = []
+        if runs is not None and source.timestamp > cursor.newest + _CLEARLY_NEWER:
+            self._services.count(counters.STOPPED_LANES, 1)
+            raise NotNow(
+                "RollbackBuffer got new records at positions that it has passed, as from a re-created stream, topic "
+                "or queue; raise `generation` in the route's [source]"
+            )
+        return runs
+
+
+def _forget_delivered(manifest: Manifest, fresh: Sequence[Record], starts: Mapping[str, int]) -> None:
+    """A batch starts past a source record only once every sink has what that released."""
+    for key, start in {_cursor_key(record.source): starts[record.source.chain] for record in fresh}.items():
+        cursor = manifest.cursors[key]
+        cursor.floor = max(cursor.floor, start)
+        cursor.applied = {sequence: by for sequence, by in cursor.applied.items() if sequence >= cursor.floor}
+    for key in sorted(manifest.cursors, key=lambda key: manifest.cursors[key].newest)[:-_REMEMBERED_SHARDS]:
+        del manifest.cursors[key]
+
+
+def _cursor_key(source: SourceRecord) -> str:
+    return f"{source.lane.source}#{source.chain}"
+
+
+def _entry_key(record: Record) -> str:
+    lane = record.source.lane
+    return f"{record.index}#{lane.name}" if lane.is_message else str(record.index)
