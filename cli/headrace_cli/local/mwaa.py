@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class MwaaFront(Part):
         calls_per_second: int = CALLS_PER_SECOND,
         timeout_seconds: float = TIMEOUT_SECONDS,
         one_writer: bool = True,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`one_writer` is for SQLite, which lets a later event overtake one that waits for the database's lock.
 
@@ -49,6 +50,7 @@ class MwaaFront(Part):
         """How InvokeRestApi calls ended: `ok`, or the error's name."""
         self.url = ""
         self._api = api
+        self._clock = clock
         self._calls_per_second = calls_per_second
         self._timeout_seconds = timeout_seconds
         self._lock = threading.Lock()
@@ -105,11 +107,11 @@ class MwaaFront(Part):
             return _error(429, "ThrottlingException", "Rate exceeded")
         target = self._api.target(call["Path"], call.get("QueryParameters") or {})
         body = None if call.get("Body") is None else json.dumps(call["Body"]).encode()
-        deadline = time.monotonic() + self._timeout_seconds
+        deadline = self._clock() + self._timeout_seconds
         try:
             authorization = self._api.authorization()
             with nullcontext() if call["Method"] == "GET" else self._writing:
-                if (seconds := deadline - time.monotonic()) <= 0:
+                if (seconds := deadline - self._clock()) <= 0:
                     return _error(500, "InternalServerException", "The request timed out")
                 answer = self._api.send(call["Method"], target, body, authorization, seconds)
         except NewConnectionError:
@@ -122,7 +124,7 @@ class MwaaFront(Part):
 
     def _admit(self, name: str) -> bool:
         with self._lock:
-            now = time.monotonic()
+            now = self._clock()
             recent = self._recent_calls.setdefault(name, deque(maxlen=self._calls_per_second))
             if len(recent) == self._calls_per_second and now - recent[0] < 1:
                 return False

@@ -127,8 +127,8 @@ class Mapping(Part):
                 retry_seconds = min(retry_seconds * 2, _LONGEST_RETRY_SECONDS)
 
     def _gather(self, reader: Reader, waiting: list[EventRecord]) -> None:
-        """Tops up what awaits a retry too, so that a retried batch is cut anew."""
-        window_ends = None
+        """Tops up what awaits a retry too, without a second window, so that a retried batch is cut anew."""
+        window_ends = time.monotonic() if waiting else None
         while len(waiting) < self._batching.size and not self._stopping.is_set():
             fetched = reader.fetch(self._batching.size - len(waiting))
             waiting += fetched
