@@ -1,5 +1,8 @@
 """Errors, named for what happened. Their messages are logged, so they never quote a record or a secret."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class HeadraceError(Exception):
     """Base of every error that Headrace raises on purpose."""
@@ -33,11 +36,27 @@ class BatchIncomplete(HeadraceError):
     """Fails the invocation where Lambda would ignore a list of failed records."""
 
 
+def aws_code(error: BaseException) -> str | None:
+    """The error code, if AWS answered."""
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
 def describe(error: BaseException) -> str:
     """Name an error for the log without its message, unless that message is one of ours."""
     if isinstance(error, HeadraceError):
         return str(error)
-    response = getattr(error, "response", None)
-    if isinstance(response, dict) and "Error" in response:
-        return f"{getattr(error, 'operation_name', 'AWS')} answered {response['Error'].get('Code')}"
+    if code := aws_code(error):
+        return f"{getattr(error, 'operation_name', 'AWS')} answered {code}"
     return type(error).__name__
+
+
+@contextmanager
+def or_not_now(failure: str) -> Iterator[None]:
+    """Around a call that is safe to repeat: whatever goes wrong there, the records are not to blame."""
+    try:
+        yield
+    except (BadRecord, NotNow):
+        raise
+    except Exception as error:
+        raise NotNow(f"{failure}: {describe(error)}") from error

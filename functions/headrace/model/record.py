@@ -8,7 +8,7 @@ import msgspec
 
 from headrace.model.errors import BadRecord
 from headrace.model.identity import Lane
-from headrace.model.position import Position
+from headrace.model.position import WHOLE, Position
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -55,7 +55,14 @@ class Record(msgspec.Struct, eq=False, gc=False):
     """Whether `data` is the JSON of a function's result, which Kafka's payload holds as a value and not as text."""
     released: bool = False
     """Whether a buffer held it: `source` is then the record that released it."""
+    last: bool = True
+    """Whether it ends its source record."""
 
     @property
     def position(self) -> Position:
         return self.source.sequence, self.index
+
+    @property
+    def mark(self) -> Position:
+        """How far a checkpoint moves for it. A finished source record stays finished if it later decodes otherwise."""
+        return self.source.sequence, WHOLE if self.last else self.index

@@ -17,7 +17,11 @@ Overrides = Mapping[str, Any]
 
 _TOP_KEYS = ("name", "source", "filters", "sink", "function")
 _PLAIN_DECODERS = {loose(name): name for name in get_args(model.PlainDecoderName)}
-_DECODER_TABLES = {"avro": model.AvroDecoder, "protobuf": model.ProtobufDecoder, "sqs_extended": model.ExtendedDecoder}
+_DECODER_TABLES: dict[str, type[model.Table]] = {
+    "avro": model.AvroDecoder,
+    "protobuf": model.ProtobufDecoder,
+    "sqs_extended": model.ExtendedDecoder,
+}
 
 
 def load_route(path: str | PathLike[str], overrides: Overrides | None = None) -> model.Route:

@@ -1,9 +1,11 @@
 """What a source is."""
 
+import binascii
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from headrace.model.errors import BadRecord, UnknownEvent
 from headrace.model.record import Record, SourceRecord
 
 Event = dict[str, Any]
@@ -11,14 +13,31 @@ Event = dict[str, Any]
 
 class Source(ABC):
     type: str
+    batched = True
+    """Whether its watcher gives a `message_batch` of items around the data, and not one bare value."""
+    has_failure_objects = False
+    """Whether its mapping writes the batches that it gives up on to the bucket."""
 
-    @abstractmethod
     def read(self, event: Event) -> list[SourceRecord]:
         """The event's entries, in order. Raises UnknownEvent."""
+        try:
+            entries = self._entries(event)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            entries = None
+        if entries is None:
+            raise UnknownEvent(
+                f"the event is not a batch from {self.type}, which this route reads, so nothing was acknowledged; "
+                "check what invokes this function, and the type in the route's [source]"
+            )
+        return entries
+
+    @abstractmethod
+    def _entries(self, event: Event) -> list[SourceRecord] | None:
+        """None if the event is of another kind."""
 
     @abstractmethod
     def unpack(self, source: SourceRecord) -> list[Record]:
-        """The one or more records that the producer wrote into an entry. Raises BadRecord."""
+        """The records that the producer wrote into an entry. Raises BadRecord."""
 
     @abstractmethod
     def item(self, record: Record) -> Any:
@@ -31,3 +50,21 @@ class Source(ABC):
     @abstractmethod
     def answer(self, failed: Sequence[SourceRecord]) -> dict[str, Any]:
         """Tell Lambda which entries to bring again."""
+
+
+def from_base64(text: Any, field: str) -> bytes:
+    try:
+        return binascii.a2b_base64(text, strict_mode=True)
+    except (ValueError, TypeError):
+        raise BadRecord(f"the record's {field} is not the base64 that Lambda sends") from None
+
+
+def as_text(data: bytes | None, fix: str) -> str:
+    try:
+        return (data or b"").decode()
+    except UnicodeDecodeError:
+        raise BadRecord(f"the record is not UTF-8 text, which Airflow's payload needs; {fix}") from None
+
+
+def item_failures(identifiers: Sequence[object]) -> dict[str, Any]:
+    return {"batchItemFailures": [{"itemIdentifier": identifier} for identifier in identifiers]}

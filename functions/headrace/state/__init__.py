@@ -1,0 +1,1 @@
+"""What the function keeps in DynamoDB and S3."""

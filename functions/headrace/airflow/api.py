@@ -1,0 +1,218 @@
+"""The few things that Headrace asks of Airflow, in both versions of its API."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from headrace.airflow.client import Client, NotFound
+from headrace.airflow.transport import Query
+from headrace.model.deadline import Deadline
+from headrace.model.errors import NotNow
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Asset:
+    id: int
+    uri: str
+    consumers: dict[str, float]
+    """The DAGs that it schedules, and since when."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An asset event or a DAG run."""
+
+    id: Any
+    at: float
+    content: object
+    runs: frozenset[str] = frozenset()
+    """The DAGs whose runs have taken an event."""
+
+
+class Api(ABC):
+    assets: ClassVar[str]
+    """What this version calls assets."""
+    run_time: ClassVar[str]
+
+    def __init__(self, client: Client, deadline: Deadline) -> None:
+        self._client = client
+        self._deadline = deadline
+
+    @abstractmethod
+    def find_asset(self, name: str) -> Asset | None:
+        """The active asset with exactly this name, else this URI."""
+
+    @abstractmethod
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None: ...
+
+    @abstractmethod
+    def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
+        """Oldest first."""
+
+    @abstractmethod
+    def is_queued(self, asset: Asset, dag_id: str) -> bool:
+        """Whether an event of the asset waits for the DAG's next run."""
+
+    @abstractmethod
+    def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None: ...
+
+    def newest_events(self, asset: Asset) -> Iterator[Stored]:
+        return map(_event, self._events(asset, {"order_by": "-timestamp"}, limit=2))
+
+    def dag(self, dag_id: str) -> Entry | None:
+        try:
+            if self._fits(path := f"/dags/{quote(dag_id)}"):
+                return self._client.get(path, {}, self._deadline)
+        except NotFound:
+            return None
+        dags = self._client.listing("/dags", {"dag_id_pattern": dag_id}, "dags", self._deadline)
+        return next((dag for dag in dags if dag["dag_id"] == dag_id), None)
+
+    def is_running(self, dag_id: str) -> bool:
+        """Whether the scheduler makes runs of the DAG: it is not paused, removed or broken."""
+        dag = self.dag(dag_id)
+        return dag is not None and not (dag.get("is_paused") or dag.get("is_stale") or dag.get("is_active") is False)
+
+    def runs(self, dag_id: str, since: float, until: float) -> Iterator[Stored]:
+        """Oldest first."""
+        time = self.run_time
+        return self._runs(dag_id, {f"{time}_gte": _iso(since), f"{time}_lte": _iso(until), "order_by": time})
+
+    def find_run(self, dag_id: str, run_id: str) -> Stored | None:
+        try:
+            if self._fits(path := f"/dags/{quote(dag_id)}/dagRuns/{run_id}"):
+                return self._run(self._client.get(path, {}, self._deadline))
+        except NotFound:
+            return None
+        return next((run for run in self._runs(dag_id, self._run_search(run_id)) if run.id == run_id), None)
+
+    def _run_search(self, run_id: str) -> Query:
+        return {"order_by": f"-{self.run_time}"}
+
+    def _runs(self, dag_id: str, query: Query) -> Iterator[Stored]:
+        return map(self._run, self._client.listing(f"/dags/{quote(dag_id)}/dagRuns", query, "dag_runs", self._deadline))
+
+    def _run(self, run: Entry) -> Stored:
+        return Stored(run["dag_run_id"], _seconds(run[self.run_time]), run.get("conf"))
+
+    def _events(self, asset: Asset, query: Query, **paging: int) -> Iterator[Entry]:
+        kind = self.assets.removesuffix("s")
+        query = {f"{kind}_id": asset.id, **query}
+        return self._client.listing(f"/{self.assets}/events", query, f"{kind}_events", self._deadline, **paging)
+
+    def _search(self, field: str, wanted: str) -> Asset | None:
+        # The filters match substrings, in any case. Airflow ends some URIs with a slash.
+        ending = "/" if field == "uri" else ""
+        query = {f"{field}_pattern": wanted.rstrip(ending), "order_by": "id"}
+        for entry in self._client.listing(f"/{self.assets}", query, self.assets, self._deadline, limit=100):
+            if entry[field].rstrip(ending) == wanted.rstrip(ending):
+                consumers = entry.get("scheduled_dags", entry.get("consuming_dags")) or []
+                since = {dag["dag_id"]: _seconds(dag.get("created_at")) for dag in consumers}
+                return Asset(entry["id"], entry["uri"], since)
+        return None
+
+    def _is_listed(self, path: str, key: str, value: object) -> bool:
+        try:
+            return any(entry[key] == value for entry in self._client.get(path, {}, self._deadline)["queued_events"])
+        except NotFound:
+            return False
+
+    def _fits(self, path: str) -> bool:
+        return len(path) <= self._client.transport.longest_path
+
+
+class ApiV2(Api):
+    """Airflow 3."""
+
+    assets = "assets"
+    run_time = "run_after"
+
+    def find_asset(self, name: str) -> Asset | None:
+        return self._search("name", name) or self._search("uri", name)
+
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None:
+        self._client.post("/assets/events", lambda: {"asset_id": asset().id, "extra": extra}, self._deadline)
+
+    def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
+        query = {"timestamp_gte": _iso(since), "timestamp_lte": _iso(until), "order_by": "timestamp"}
+        return map(_event, self._events(asset, query))
+
+    def is_queued(self, asset: Asset, dag_id: str) -> bool:
+        return self._is_listed(f"/assets/{asset.id}/queuedEvents", "dag_id", dag_id)
+
+    def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None:
+        body = {"dag_run_id": run_id, "conf": conf, "logical_date": None}
+        self._client.post(f"/dags/{quote(dag_id)}/dagRuns", lambda: body, self._deadline)
+
+    def _run_search(self, run_id: str) -> Query:
+        return {**super()._run_search(run_id), "run_id_pattern": run_id}
+
+
+class ApiV1(Api):
+    """Airflow 2.9 and later."""
+
+    assets = "datasets"
+    run_time = "execution_date"
+
+    def find_asset(self, name: str) -> Asset | None:
+        return self._search("uri", name)
+
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None:
+        self._client.post("/datasets/events", lambda: {"dataset_uri": asset().uri, "extra": extra}, self._deadline)
+
+    def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
+        # This version cannot filter by time: step back from the end, in growing steps, to an event before `since`.
+        query: Query = {"dataset_id": asset.id, "limit": 1, "order_by": "-timestamp"}
+        offset, step = self._client.get("/datasets/events", query, self._deadline)["total_entries"], 4
+        later = offset
+        while offset > 0 and not self._is_before(asset, offset := max(0, offset - step), since):
+            later, step = offset, step * 4
+        while later - offset > 8:
+            middle = (offset + later) // 2
+            offset, later = (middle, later) if self._is_before(asset, middle, since) else (offset, middle)
+        events = map(_event, self._events(asset, {"order_by": "timestamp"}, offset=offset))
+        for count, event in enumerate(events):
+            if count == 0 and offset > 0 and event.at >= since:
+                raise NotNow("old dataset events were deleted during the read-back")
+            if event.at > until:
+                return
+            if event.at >= since:
+                yield event
+
+    def _is_before(self, asset: Asset, offset: int, time: float) -> bool:
+        event = next(self._events(asset, {"order_by": "timestamp"}, offset=offset, limit=1), None)
+        return event is not None and _event(event).at < time
+
+    def is_queued(self, asset: Asset, dag_id: str) -> bool:
+        if self._fits(path := f"/dags/{quote(dag_id)}/datasets/queuedEvent"):
+            return self._is_listed(path, "uri", asset.uri)
+        # Where MWAA takes neither path, one needless wake-up is the lesser harm.
+        path = f"/datasets/queuedEvent/{quote(asset.uri, safe='')}"
+        return self._fits(path) and self._is_listed(path, "dag_id", dag_id)
+
+    def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None:
+        self._client.post(
+            f"/dags/{quote(dag_id)}/dagRuns", lambda: {"dag_run_id": run_id, "conf": conf}, self._deadline
+        )
+
+
+def api_for(client: Client, deadline: Deadline) -> Api:
+    return (ApiV1 if client.major_version(deadline) == 2 else ApiV2)(client, deadline)
+
+
+def _event(event: Entry) -> Stored:
+    runs = frozenset(run["dag_id"] for run in event.get("created_dagruns") or [])
+    return Stored(event["id"], _seconds(event["timestamp"]), event.get("extra"), runs)
+
+
+def _seconds(text: str | None) -> float:
+    return datetime.fromisoformat(text).timestamp() if text else 0.0
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

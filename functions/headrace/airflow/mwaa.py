@@ -1,0 +1,70 @@
+"""MWAA's InvokeRestApi."""
+
+from botocore.exceptions import ClientError, ConnectTimeoutError, EndpointConnectionError, NoCredentialsError
+
+from headrace.airflow.transport import Query, Reply
+from headrace.model.deadline import Deadline
+from headrace.model.errors import NotNow, OutcomeUnknown, aws_code, describe
+from headrace.model.services import Services
+
+_FIXES = {
+    "AccessDeniedException": "the function's role needs airflow:InvokeRestApi on the environment's Airflow role",
+    "ResourceNotFoundException": "check mwaa_environment and the Region",
+}
+
+
+class MwaaTransport:
+    longest_path = 64
+
+    def __init__(self, environment: str, services: Services) -> None:
+        self._environment = environment
+        self._services = services
+        self._major: int | None = None
+
+    def major_version(self, deadline: Deadline) -> int | None:
+        if self._major is None:
+            reply = self.request("GET", "/version", {}, None, deadline)
+            if reply.status == 429:
+                return None
+            if reply.status != 200:
+                raise NotNow(f"MWAA answered {reply.status} when asked for Airflow's version")
+            self._major = int(reply.body["version"].partition(".")[0])
+        return self._major
+
+    def forget(self) -> None:
+        self._major = None
+
+    def request(self, method: str, path: str, query: Query, body: object, deadline: Deadline) -> Reply:
+        arguments: dict[str, object] = {"Name": self._environment, "Method": method, "Path": path}
+        if query:
+            arguments["QueryParameters"] = dict(query)
+        if body is not None:
+            arguments["Body"] = body
+        mwaa = self._services.aws("mwaa", retry=False)
+        deadline.check()
+        try:
+            reply = mwaa.invoke_rest_api(**arguments)
+        except ClientError as error:
+            return self._refusal(error)
+        except (EndpointConnectionError, ConnectTimeoutError, NoCredentialsError) as error:
+            raise NotNow(f"MWAA is out of reach ({describe(error)}); in a VPC it needs its endpoints") from error
+        except Exception as error:
+            raise OutcomeUnknown(f"MWAA gave no answer ({describe(error)})") from error
+        if "RestApiStatusCode" not in reply:
+            raise OutcomeUnknown("MWAA's answer has no status")
+        size = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("content-length", 0)
+        return Reply(reply["RestApiStatusCode"], reply.get("RestApiResponse"), int(size))
+
+    def _refusal(self, error: ClientError) -> Reply:
+        response, code = error.response, aws_code(error) or ""
+        if status := response.get("RestApiStatusCode"):
+            return Reply(status, response.get("RestApiResponse"))
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+        if status == 429 or "Throttl" in code or code in ("TooManyRequestsException", "RequestLimitExceeded"):
+            return Reply(429)
+        if status == 413:
+            return Reply(413)
+        if code in _FIXES or status in (401, 403, 404):
+            raise NotNow(f"MWAA answered {code} for {self._environment}; {_FIXES.get(code, 'check the role')}")
+        # A refusal that does not say whose it is can follow a stored request, as when the response is too large.
+        raise OutcomeUnknown(f"MWAA answered {code}")

@@ -1,0 +1,32 @@
+"""What carries a request to Airflow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from headrace.model.deadline import Deadline
+
+Query = Mapping[str, str | int]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: Any = None
+    size: int = 0
+
+
+class Transport(Protocol):
+    longest_path: int
+
+    def major_version(self, deadline: Deadline) -> int | None:
+        """None when throttled. Raises NotNow."""
+
+    def request(self, method: str, path: str, query: Query, body: object, deadline: Deadline) -> Reply:
+        """`path` omits `/api/vN`. Throttling is a 429.
+
+        Raises NotNow if the request did not reach Airflow, and OutcomeUnknown if it may have.
+        """
+
+    def forget(self) -> None:
+        """Find the version anew: the server may have been upgraded."""

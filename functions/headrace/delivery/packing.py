@@ -1,0 +1,53 @@
+"""Parcels into calls, so that no group can be reordered."""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Sequence
+
+from headrace.model.outcome import CallLimits, Parcel
+
+
+class Outbox:
+    """The waiting parcels of each group. Groups take turns, so that none starves."""
+
+    def __init__(self, parcels: Iterable[Parcel]) -> None:
+        self._groups: OrderedDict[object, deque[Parcel]] = OrderedDict()
+        for parcel in parcels:
+            if (queue := self._groups.get(parcel.group)) is None:
+                queue = self._groups[parcel.group] = deque()
+            queue.append(parcel)
+
+    def next_calls(self, limits: CallLimits, most_parcels: int) -> list[list[Parcel]]:
+        """Calls that may run side by side: no group is in two of them."""
+        calls: list[list[Parcel]] = []
+        served: dict[object, deque[Parcel]] = {}
+        while self._groups and len(calls) < limits.side_by_side:
+            call: list[Parcel] = []
+            room = limits.size
+            while self._groups and len(call) < most_parcels:
+                group, queue = next(iter(self._groups.items()))
+                before = len(call)
+                most = min(most_parcels, before + limits.per_group)
+                while queue and len(call) < most and (queue[0].size <= room or not call):
+                    room -= queue[0].size
+                    call.append(queue.popleft())
+                if len(call) == before:
+                    break
+                del self._groups[group]
+                if queue:
+                    served[group] = queue
+            calls.append(call)
+        self._groups.update(served)
+        return calls
+
+    def put_back(self, parcels: Sequence[Parcel]) -> None:
+        for parcel in reversed(parcels):
+            self._groups.setdefault(parcel.group, deque()).appendleft(parcel)
+            self._groups.move_to_end(parcel.group, last=False)
+
+    def drop(self, group: object) -> None:
+        self._groups.pop(group, None)
+
+    def discard(self, is_delivered: Callable[[Parcel], bool]) -> None:
+        waiting = [parcel for queue in self._groups.values() for parcel in queue if not is_delivered(parcel)]
+        self._groups.clear()
+        self.put_back(waiting)

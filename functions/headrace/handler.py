@@ -1,0 +1,61 @@
+"""Lambda's entry point, `headrace.handler.handle`. Wiring only."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from aws_lambda_powertools import Logger
+
+from headrace.function import RouteFunction
+from headrace.live import live_services
+from headrace.metrics import Counts
+from headrace.model import counters
+from headrace.model.errors import HeadraceError
+from headrace.route import load_route
+from headrace.state.failure_objects import FAILURE_PREFIX
+
+logger = Logger(service=counters.SERVICE)
+counts = Counts()
+
+
+class MissingSetting(HeadraceError):
+    """The function's environment lacks a variable."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    route: str
+    table: str
+    bucket: str
+    overrides: str
+    failure_prefix: str
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        required = ("HEADRACE_ROUTE", "HEADRACE_TABLE", "HEADRACE_BUCKET")
+        if missing := [name for name in required if not os.environ.get(name)]:
+            raise MissingSetting(f"set {', '.join(missing)} in the function's environment, as the stack does")
+        route, table, bucket = (os.environ[name] for name in required)
+        overrides = os.environ.get("HEADRACE_OVERRIDES") or "{}"
+        return cls(route, table, bucket, overrides, os.environ.get("HEADRACE_FAILURE_PREFIX") or FAILURE_PREFIX)
+
+
+def handle(event: Any, context: Any) -> dict[str, Any]:
+    function = _function(Settings.from_environment())
+    route = function.pipeline.route.name
+    logger.append_keys(route=route, function_request_id=getattr(context, "aws_request_id", None))
+    try:
+        seconds_left = context.get_remaining_time_in_millis() / 1000
+        return function.invoke(event, seconds_left, getattr(context, "function_name", ""))
+    finally:
+        if counted := counts.flush(route):
+            logger.info("Finished", extra={"counts": counted})
+
+
+@lru_cache(maxsize=1)
+def _function(settings: Settings) -> RouteFunction:
+    route = load_route(settings.route, json.loads(settings.overrides))
+    services = live_services(settings.table, settings.bucket, route.function.timeout_seconds, logger, counts.add)
+    return RouteFunction(route, services, settings.failure_prefix)

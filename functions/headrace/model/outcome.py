@@ -1,0 +1,42 @@
+"""What is sent, and how a send ends."""
+
+from typing import Any
+
+import msgspec
+
+from headrace.model.errors import BadRecord, HeadraceError, NotNow, OutcomeUnknown
+from headrace.model.receipt import Arrival
+from headrace.model.record import Record
+
+
+class Parcel(msgspec.Struct, eq=False, gc=False):
+    """A record in the form that one sink sends."""
+
+    record: Record
+    group: object
+    """Parcels of one group are sent in order."""
+    content: Any
+    size: int
+
+
+class CallLimits(msgspec.Struct, frozen=True):
+    """How parcels are packed into calls. One that passes `size` by itself travels alone."""
+
+    parcels: int
+    size: int
+    per_group: int
+    side_by_side: int = 1
+    keeps_lane_order: bool = False
+    """Whether a lane is never spread over several groups, so that what is delivered is always a prefix of it."""
+
+
+class AlreadyStored(HeadraceError):
+    """The sink refused a send as a repeat. What it holds may be other records than those just sent."""
+
+    def __init__(self, arrival: Arrival) -> None:
+        super().__init__("the sink already holds a send with this id")
+        self.arrival = arrival
+
+
+Outcome = BadRecord | NotNow | OutcomeUnknown | None
+"""None is accepted."""

@@ -1,0 +1,48 @@
+"""A sink as a route uses it: its `where`, its delivery and its dead letters."""
+
+from collections.abc import Sequence
+
+from headrace.delivery import Delivery
+from headrace.model import counters
+from headrace.model.errors import BadRecord
+from headrace.model.expression import Expression
+from headrace.model.record import Record, Verdict
+from headrace.model.services import Services
+from headrace.route.model import Route, SinkConfig
+from headrace.sinks import build_sink
+from headrace.sources.base import Source
+from headrace.state.bucket import Bucket
+from headrace.state.dead_letters import DeadLetter
+
+
+class Outlet:
+    def __init__(self, config: SinkConfig, route: Route, source: Source, services: Services) -> None:
+        self.name = config.name
+        self.sink = build_sink(config, route, source, services)
+        self.delivery = Delivery(self.sink, services)
+        self._where = Expression(config.where, "where") if config.where else None
+        self._source = source
+        self._services = services
+
+    def wanted(self, records: Sequence[Record]) -> dict[Record, BadRecord | Verdict | None]:
+        """The records that this sink has to deal with, each with its verdict."""
+        wanted: dict[Record, BadRecord | Verdict | None] = {}
+        for record in records:
+            verdict = record.verdict
+            if verdict is None and self._where:
+                try:
+                    verdict = None if self._where.holds(record) else Verdict.DROPPED
+                except BadRecord as error:
+                    verdict = error.with_traceback(None)
+            if verdict is not Verdict.DROPPED and verdict is not Verdict.BUFFERED:
+                wanted[record] = verdict
+        return wanted
+
+    def dead_letter(self, record: Record, error: BadRecord) -> None:
+        event = self._source.event_of(record.source)
+        letter = DeadLetter.of(self.sink.scope, record, event, error, self._services.clock.now())
+        Bucket(self._services).put(letter.key, letter.to_bytes())
+        self._services.count(counters.DEAD_LETTERS, 1)
+        self._services.log.warning(
+            "A record became a dead letter", extra={"sink": self.name, "reason": error.reason, "key": letter.key}
+        )

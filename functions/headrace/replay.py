@@ -1,0 +1,157 @@
+"""Dead letters and Lambda's failure objects, through the route again. Each is a lane of its own, so it happens once."""
+
+import base64
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace import decoding
+from headrace.filters.base import Filter
+from headrace.model.deadline import Deadline
+from headrace.model.errors import BadRecord, NotNow, UnknownEvent
+from headrace.model.identity import digest
+from headrace.model.position import WHOLE
+from headrace.model.progress import within
+from headrace.model.record import Record, SourceRecord, Verdict
+from headrace.outlet import Outlet
+from headrace.pipeline import Pipeline
+from headrace.state.bucket import Bucket
+from headrace.state.dead_letters import DeadLetter, UnreadableObject, dead_letter_prefix
+from headrace.state.failure_objects import FailureObjects, read_failure_object
+
+_MOST_KEYS = 1000
+_WAITING = "a sink could not take it now; the function's log has the cause"
+
+
+class Replay:
+    def __init__(self, pipeline: Pipeline, failures: FailureObjects, function_name: str, deadline: Deadline) -> None:
+        self._pipeline = pipeline
+        self._failures = failures
+        self._function_name = function_name
+        self._deadline = deadline
+        self._bucket = Bucket(pipeline.services)
+        self._letters = dead_letter_prefix(pipeline.route.name)
+        self._stateless = [step for step in pipeline.filters if not step.stateful]
+
+    def run(self, keys: Sequence[str] | None) -> dict[str, Any]:
+        """Replay `keys` in their order, or else all that is stored, for as long as there is time."""
+        keys = list(islice(self._stored_keys(), _MOST_KEYS)) if keys is None else keys
+        result: dict[str, list[Any]] = {"replayed": [], "kept": [], "missing": [], "remaining": []}
+        for key in keys:
+            if self._deadline.spare() <= 0:
+                result["remaining"].append(key)
+                continue
+            try:
+                result["replayed" if self._replay(key) else "missing"].append(key)
+            except (NotNow, UnreadableObject, UnknownEvent) as cause:
+                if self._deadline.spare() <= 0 and (result["replayed"] or result["kept"]):
+                    result["remaining"].append(key)
+                else:
+                    result["kept"].append({"key": key, "reason": str(cause)})
+        return result
+
+    def _stored_keys(self) -> Iterator[str]:
+        failures = self._failures.keys(self._function_name) if self._pipeline.source.has_failure_objects else ()
+        return chain(failures, self._bucket.keys(self._letters))
+
+    def _replay(self, key: str) -> bool:
+        if (body := self._bucket.get(key)) is None:
+            return False
+        if key.startswith(self._letters):
+            self._dead_letter(DeadLetter.from_bytes(body))
+        else:
+            self._failure_object(key, body)
+        self._bucket.delete(key)
+        return True
+
+    def _dead_letter(self, letter: DeadLetter) -> None:
+        outlet = next((outlet for outlet in self._pipeline.outlets if outlet.name == letter.sink), None)
+        if outlet is None:
+            raise NotNow(f"the route no longer has a sink named {letter.sink!r}")
+        entries = _in_replay_lane(self._pipeline.source.read(letter.event), letter.id)
+        records = self._released(letter, entries[0]) if letter.released else self._part(letter, entries)
+        decoding.mark_last(records)
+        again: list[str] = []
+
+        def reject(record: Record, error: BadRecord) -> None:
+            if len(record.path) > len(letter.path):
+                # It now splits further, and only some of its parts are bad.
+                outlet.dead_letter(record, error)
+                return
+            self._bucket.put(letter.key, replace(letter, reason=error.reason, detail=error.detail[:2000]).to_bytes())
+            again.append(error.reason)
+            raise NotNow(error.reason)
+
+        finished = outlet.delivery.deliver(records, outlet.wanted(records), reject, self._deadline)
+        if not finished.issuperset(records):
+            raise NotNow(again[0] if again else _WAITING)
+
+    def _part(self, letter: DeadLetter, entries: list[SourceRecord]) -> list[Record]:
+        """The letter's own part of its source record. The other parts were dealt with at the time."""
+        decoded = self._pipeline.next_slice(deque(entries), self._deadline, ())
+        records = [record for record in decoded if all(a == b for a, b in zip(record.path, letter.path, strict=False))]
+        if not records or any(len(record.path) < len(letter.path) and record.verdict is None for record in records):
+            raise NotNow("the route now splits this record differently, so its part cannot be found; restore `decode`")
+        return self._filtered(records, self._stateless)
+
+    def _released(self, letter: DeadLetter, entry: SourceRecord) -> list[Record]:
+        assert letter.released
+        filters = self._pipeline.filters
+        buffer = max((at for at, step in enumerate(filters) if step.stateful), default=len(filters))
+        record = replace(
+            decoding.unpack(self._pipeline.source, entry)[0],
+            data=base64.b64decode(letter.released.data),
+            structured=letter.released.structured,
+            path=letter.path,
+            verdict=None,
+            changed=True,
+            released=True,
+        )
+        return self._filtered([record], filters[buffer + 1 :])
+
+    def _filtered(self, records: list[Record], filters: Sequence[Filter]) -> list[Record]:
+        for step in filters:
+            records = step.apply(records, self._deadline)
+        return records
+
+    def _failure_object(self, key: str, body: bytes) -> None:
+        function_name, event = read_failure_object(body)
+        if function_name != self._function_name:
+            raise NotNow(f"it belongs to the function {function_name}; replay it through that route")
+        originals = self._pipeline.source.read(event)
+        proofs = {outlet.name: self._proof(outlet, originals) for outlet in self._pipeline.outlets}
+        waiting = deque(_in_replay_lane(originals, digest(key)))
+        while waiting:
+            self._deadline.check()
+            records = self._pipeline.next_slice(waiting, self._deadline, self._stateless)
+            complete = True
+            for outlet in self._pipeline.outlets:
+                is_delivered = proofs[outlet.name]
+                wanted = {one: verdict for one, verdict in outlet.wanted(records).items() if not is_delivered(one)}
+                finished = outlet.delivery.deliver(records, wanted, outlet.dead_letter, self._deadline)
+                complete = complete and finished.issuperset(records)
+            if not complete:
+                raise NotNow(_WAITING)
+
+    def _proof(self, outlet: Outlet, entries: list[SourceRecord]) -> Callable[[Record], bool]:
+        """Which of the records the sink got before Lambda gave up. Lying below the checkpoint is no proof here."""
+        lanes = dict.fromkeys(entry.lane for entry in entries)
+        checkpoints = {lane.name: outlet.delivery.recover(lane, self._deadline) for lane in lanes}
+        ends = {entry.lane.name: (entry.sequence, WHOLE) for entry in entries}
+
+        def is_delivered(record: Record) -> bool:
+            if record.verdict is Verdict.BLOCKED:
+                return False
+            lane, mark = record.source.lane.name, record.mark
+            progress, proven = checkpoints[lane].progress, checkpoints[lane].proven
+            # A checkpoint inside the batch was reached by working through that batch.
+            return mark <= progress.position <= ends[lane] or within(progress.ahead, mark) or within(proven, mark)
+
+        return is_delivered
+
+
+def _in_replay_lane(entries: list[SourceRecord], replay: str) -> list[SourceRecord]:
+    return [replace(entry, lane=replace(entry.lane, is_message=False, replay=replay)) for entry in entries]

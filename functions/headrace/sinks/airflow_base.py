@@ -1,0 +1,100 @@
+"""What asset events and DAG runs share: the watcher's payload, the receipt, and large records."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import msgspec
+
+from headrace.airflow.api import Stored
+from headrace.airflow.client import Client
+from headrace.airflow.values import check_value
+from headrace.model.errors import BadRecord
+from headrace.model.identity import Lane, Scope, digest
+from headrace.model.outcome import CallLimits, Parcel
+from headrace.model.position import format_position
+from headrace.model.receipt import RECEIPT_VERSION, Arrival, Receipt, receipt_in
+from headrace.model.record import Record
+from headrace.model.services import Services
+from headrace.route.model import AirflowSink
+from headrace.sinks.base import Sink
+from headrace.sources.base import Source
+from headrace.state.large_payloads import LargePayloads
+
+LARGEST_ITEM = 4_000_000
+"""MWAA's responses echo the event, and end at 6 MB."""
+_ENVELOPE_BYTES = 500
+_SPAN_BYTES = 100
+_SEPARATOR_BYTES = 16
+
+
+class AirflowBase(Sink):
+    in_conf: ClassVar[bool]
+
+    def __init__(self, config: AirflowSink, scope: Scope, source: Source, services: Services, *, alone: bool) -> None:
+        """With `alone`, each record is sent by itself."""
+        self.scope = scope
+        self.settle_seconds = config.settle_seconds
+        most = 1 if alone else sys.maxsize
+        self.limits = CallLimits(most, config.max_event_bytes - _ENVELOPE_BYTES, most, keeps_lane_order=True)
+        self.client = Client(config, services)
+        self._source = source
+        self._services = services
+        self._batch = source.batched or not alone
+        self._large = LargePayloads(services, scope)
+        self._sender = digest(f"{scope.route}#{scope.sink}")
+
+    def prepare(self, record: Record) -> Parcel:
+        item = self._source.item(record)
+        try:
+            encoded = msgspec.json.encode(item)
+        except UnicodeEncodeError:
+            raise BadRecord("the record holds a lone surrogate, which Airflow cannot store; remove it") from None
+        if self.in_conf or (record.structured and not self._source.batched):
+            check_value(item, in_conf=self.in_conf)
+        # boto3 escapes all that is not ASCII.
+        size = len(encoded) if encoded.isascii() else len(json.dumps(item))
+        size += _SEPARATOR_BYTES + (_SPAN_BYTES if record.source.lane.is_message else 0)
+        return Parcel(record, record.source.chain, item, size)
+
+    def _content(self, parcels: Sequence[Parcel]) -> dict[str, Any]:
+        """An event's `extra`, or a run's `conf`."""
+        items, large = [parcel.content for parcel in parcels], None
+        if parcels[0].size > LARGEST_ITEM:
+            record = parcels[0].record
+            large = self._large.store(record, record.data or b"")
+            pointer = self._large.pointer(record).encode()
+            items = [self._source.item(msgspec.structs.replace(record, data=pointer, changed=True, structured=False))]
+        receipt = self._receipt(
+            records=len(parcels),
+            spans=self._spans(parcels),
+            newest=max(parcel.record.source.timestamp for parcel in parcels),
+            large=large,
+        )
+        return receipt.attach({"payload": self._payload(items)})
+
+    def _payload(self, items: list[Any]) -> Any:
+        return {"status": "success", "message_batch": items} if self._batch else items[0]
+
+    def _receipt(self, **fields: Any) -> Receipt:
+        return Receipt(
+            version=RECEIPT_VERSION,
+            route=self.scope.route,
+            sink=self.scope.sink,
+            sender=self._sender,
+            source=self._source.type,
+            batch=self._batch,
+            **fields,
+        )
+
+    def _spans(self, parcels: Sequence[Parcel]) -> tuple[tuple[str, str, str], ...]:
+        firsts: dict[Lane, Record] = {parcel.record.source.lane: parcel.record for parcel in reversed(parcels)}
+        lasts = {parcel.record.source.lane: parcel.record for parcel in parcels}
+        return tuple(
+            (self.scope.lane_id(lane), format_position(firsts[lane].mark), format_position(last.mark))
+            for lane, last in lasts.items()
+        )
+
+    def _arrivals(self, stored: Iterable[Stored]) -> Iterator[Arrival]:
+        return (Arrival(one.at, receipt_in(one.content, self._sender)) for one in stored)

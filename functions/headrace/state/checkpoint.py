@@ -1,0 +1,76 @@
+"""One sink's checkpoint on one lane, and its DynamoDB item."""
+
+from typing import Any
+
+import msgspec
+
+from headrace.model.errors import NotNow
+from headrace.model.position import START, Span, format_position, parse_position
+from headrace.model.progress import Progress
+
+CHECKPOINT_VERSION = 1
+Item = dict[str, Any]
+
+_TEXTS = ("holder", "opened_by")
+_TIMES = ("advanced_at", "newest", "held_until", "opened_at", "read_to")
+
+
+class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
+    revision: int = 0
+    progress: Progress = Progress()
+    advanced_at: float = 0
+    newest: float = 0
+    """The latest source timestamp among the finished records, which a producer's clock can put past `advanced_at`."""
+    proven: tuple[Span, ...] = ()
+    """The latest spans that were delivered and yet not acknowledged. A replay of a failure object passes them over."""
+    holder: str = ""
+    held_until: float = 0
+    """On an open lane whose hold has ended, also the time by which every send in doubt was stored or lost."""
+    opened_by: str = ""
+    opened_at: float = 0
+    read_to: float = 0
+    """How far, by the sink's clock, an unfinished read-back came."""
+    stopped: bool = False
+    """Whether the lane's last batch came from a re-created stream or topic."""
+
+    def to_item(self, key: str) -> Item:
+        item: Item = {
+            "pk": {"S": key},
+            "version": number(CHECKPOINT_VERSION),
+            "revision": number(self.revision),
+        }
+        item |= {name: {"S": text} for name in _TEXTS if (text := getattr(self, name))}
+        item |= {name: number(time) for name in _TIMES if (time := getattr(self, name))}
+        if self.progress.position != START:
+            item["position"] = {"S": format_position(self.progress.position)}
+        for name, spans in (("ahead", self.progress.ahead), ("proven", self.proven)):
+            if spans:
+                item[name] = {"S": " ".join("-".join(map(format_position, span)) for span in spans)}
+        if self.stopped:
+            item["stopped"] = {"BOOL": True}
+        return item
+
+    @classmethod
+    def from_item(cls, item: Item | None) -> "Checkpoint":
+        values = {name: next(iter(typed.values())) for name, typed in (item or {}).items()}
+        if int(values.get("version", CHECKPOINT_VERSION)) > CHECKPOINT_VERSION:
+            raise NotNow("a checkpoint was written by a later release of Headrace; deploy that release again")
+        position = parse_position(values["position"]) if "position" in values else START
+        plain: dict[str, Any] = {name: values.get(name, "") for name in _TEXTS}
+        plain |= {name: float(values.get(name, 0)) for name in _TIMES}
+        return cls(
+            revision=int(values.get("revision", 0)),
+            progress=Progress(position, _spans(values.get("ahead", ""))),
+            proven=_spans(values.get("proven", "")),
+            stopped=values.get("stopped", False),
+            **plain,
+        )
+
+
+def number(value: float) -> dict[str, str]:
+    return {"N": repr(value)}
+
+
+def _spans(text: str) -> tuple[Span, ...]:
+    ends = (span.split("-") for span in text.split())
+    return tuple((parse_position(first), parse_position(last)) for first, last in ends)

@@ -1,0 +1,1 @@
+"""AWS and Airflow in memory, on a simulated clock, for the real function to run against."""

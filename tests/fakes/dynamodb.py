@@ -1,0 +1,91 @@
+"""A table that evaluates the expressions that it is sent."""
+
+import json
+import re
+from functools import cache
+
+from tests.fakes.errors import aws_error
+
+_TOKENS = re.compile(r"attribute_(?:not_)?exists\([#\w]+\)|[#:]?\w+|<=|>=|<>|[=<>()]")
+_ASSIGNMENTS = re.compile(r"(\w+) = (?:if_not_exists\(\1, (:\w+)\)|(:\w+))")
+
+
+def _plain(typed):
+    ((kind, value),) = typed.items()
+    return float(value) if kind == "N" else value
+
+
+def _compare(item, values, name, operator, placeholder):
+    if name not in item:
+        return False
+    left, right = _plain(item[name]), _plain(values[placeholder])
+    return {"=": left == right, "<>": left != right, "<": left < right, "<=": left <= right, ">": left > right}[
+        operator
+    ]
+
+
+@cache
+def _compiled(expression):
+    tokens, python = iter(_TOKENS.findall(expression)), []
+    for token in tokens:
+        if token in ("AND", "OR", "(", ")"):
+            python.append(token.lower())
+        elif token.startswith("attribute_"):
+            python.append(f"({token.partition('(')[2][:-1]!r} {'not in' if '_not_' in token else 'in'} item)")
+        else:
+            python.append(f"compare(item, values, {token!r}, {next(tokens)!r}, {next(tokens)!r})")
+    return eval(f"lambda item, values: {' '.join(python)}", {"compare": _compare})
+
+
+class DynamoDb:
+    def __init__(self):
+        self.items = {}
+
+    def _allows(self, key, request):
+        condition = request.get("ConditionExpression")
+        item = self.items.get(key["pk"]["S"], {})
+        return not condition or _compiled(condition)(item, request.get("ExpressionAttributeValues"))
+
+    def _store(self, item):
+        if len(json.dumps(item)) > 400_000:
+            raise aws_error("ValidationException")
+        self.items[item["pk"]["S"]] = dict(item)
+
+    def get_item(self, **request):
+        item = self.items.get(request["Key"]["pk"]["S"])
+        return {"Item": dict(item)} if item else {}
+
+    def put_item(self, **request):
+        if not self._allows(request["Item"], request):
+            raise aws_error("ConditionalCheckFailedException")
+        self._store(request["Item"])
+        return {}
+
+    def update_item(self, **request):
+        if not self._allows(request["Key"], request):
+            raise aws_error("ConditionalCheckFailedException")
+        old = self.items.get(request["Key"]["pk"]["S"])
+        new = dict(old or request["Key"])
+        for name, default, value in _ASSIGNMENTS.findall(request["UpdateExpression"]):
+            if value or name not in new:
+                new[name] = request["ExpressionAttributeValues"][value or default]
+        self._store(new)
+        assert request["ReturnValues"] == "ALL_OLD"
+        return {"Attributes": old} if old else {}
+
+    def batch_get_item(self, **request):
+        ((table, wanted),) = request["RequestItems"].items()
+        keys = [key["pk"]["S"] for key in wanted["Keys"]]
+        assert 0 < len(set(keys)) == len(keys) <= 100
+        return {"Responses": {table: [dict(self.items[key]) for key in keys if key in self.items]}}
+
+    def transact_write_items(self, **request):
+        puts = [entry["Put"] for entry in request["TransactItems"]]
+        assert 0 < len({put["Item"]["pk"]["S"] for put in puts}) == len(puts) <= 100
+        allowed = [self._allows(put["Item"], put) for put in puts]
+        if not all(allowed):
+            reasons = [{"Code": "None" if one else "ConditionalCheckFailed"} for one in allowed]
+            raise aws_error("TransactionCanceledException", CancellationReasons=reasons)
+        for put in puts:
+            self._store(put["Item"])
+        return {}

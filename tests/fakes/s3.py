@@ -1,0 +1,42 @@
+import io
+
+from tests.fakes.errors import aws_error
+
+_PAGE = 5
+
+
+class S3:
+    def __init__(self):
+        self.objects = {}
+        """Bodies by bucket and key."""
+
+    def under(self, bucket, prefix=""):
+        found = {key: body for (name, key), body in self.objects.items() if name == bucket and key.startswith(prefix)}
+        return dict(sorted(found.items()))
+
+    def put_object(self, **request):
+        self.objects[request["Bucket"], request["Key"]] = request["Body"]
+        return {}
+
+    def get_object(self, **request):
+        if (body := self.objects.get((request["Bucket"], request["Key"]))) is None:
+            raise aws_error("NoSuchKey", 404)
+        return {"Body": io.BytesIO(body), "ContentLength": len(body)}
+
+    def delete_object(self, **request):
+        self.objects.pop((request["Bucket"], request["Key"]), None)
+        return {}
+
+    def list_objects_v2(self, **request):
+        prefix = request.get("Prefix", "")
+        names = list(self.under(request["Bucket"], prefix))
+        if "Delimiter" in request:
+            names = sorted({prefix + "".join(name[len(prefix) :].partition("/")[:2]) for name in names})
+        names = [name for name in names if name > request.get("ContinuationToken", request.get("StartAfter", ""))]
+        page = names[:_PAGE]
+        return {
+            "Contents": [{"Key": name} for name in page if not name.endswith("/")],
+            "CommonPrefixes": [{"Prefix": name} for name in page if name.endswith("/")],
+            "IsTruncated": len(names) > _PAGE,
+            "NextContinuationToken": page[-1] if page else "",
+        }
