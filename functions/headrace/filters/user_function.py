@@ -93,9 +93,9 @@ def _enter(folder: Path) -> None:
         return
     importlib.invalidate_caches()
     if others := _folders - {folder}:
+        own = {entry.stem for entry in folder.glob("*")}
         for name, module in list(sys.modules.items()):
-            top = name.partition(".")[0]
-            if _is_from(module, top, others) and importlib.machinery.PathFinder.find_spec(top, [str(folder)]):
+            if (top := name.partition(".")[0]) in own and _is_from(module, top, others):
                 del sys.modules[name]
     _folders.add(folder)
     sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
