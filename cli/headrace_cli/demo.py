@@ -61,10 +61,10 @@ def _show(tallies: "list[Tally]") -> None:
     counts = ("sent", "expected", "received", "missing", "extra")
     for name in counts:
         table.add_column(name.capitalize(), justify="right")
-    table.add_column("Order")
+    table.add_column("In order")
     for tally in tallies:
         summary = tally.summary()
-        order = {None: "", True: "kept", False: "broken"}[tally.in_order]
+        order = {None: "", True: "yes", False: "no"}[tally.in_order]
         table.add_row(tally.source, tally.destination, *(str(summary[name]) for name in counts), order)
     out.print()
     for tally in tallies:

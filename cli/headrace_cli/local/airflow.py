@@ -55,7 +55,7 @@ class Airflow(Part):
         self.api_server = "api-server" if major >= 3 else "webserver"
         self.components = [self.api_server, "scheduler"]
         self.components += ["dag-processor"] * (major >= 3) + ["triggerer"] * triggerer
-        self.on_sqlite = DATABASE_SETTING not in (environment or {})
+        self._on_sqlite = DATABASE_SETTING not in (environment or {})
         self._environment = clean_environment() | airflow_settings(major, self.home, self.dags, self._port)
         self._environment |= environment or {}
         self._installation = Path()
@@ -65,6 +65,8 @@ class Airflow(Part):
         self._installation = install_airflow(self.version, self._packages, self._report)
         self._environment["PATH"] = f"{self._installation / 'bin'}{os.pathsep}{self._environment.get('PATH', '')}"
         self.home.mkdir(parents=True, exist_ok=True)
+        if self._on_sqlite and self.api.major_version >= 3:
+            shutil.copytree(Path(__file__).with_name("airflow_plugins"), self.home / "plugins", dirs_exist_ok=True)
         self._create_database()
         self._create_user()
         self._report(f"Starting Airflow {self.version}")
@@ -117,12 +119,12 @@ class Airflow(Part):
     def _create_database(self) -> None:
         """Migrating is the slowest step of a start, so an empty database is kept with the installation."""
         database, empty = self.home / DATABASE_FILE, self._installation / "empty.db"
-        if self.on_sqlite and empty.exists():
+        if self._on_sqlite and empty.exists():
             shutil.copyfile(empty, database)
             return
         self._report("Creating Airflow's database")
         self.run("db", "migrate")
-        if self.on_sqlite:
+        if self._on_sqlite:
             draft = empty.with_suffix(f".{secrets.token_hex(4)}")
             with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(draft)) as copy:
                 source.backup(copy)
@@ -133,6 +135,7 @@ class Airflow(Part):
         if self.api.major_version >= 3:
             (self.home / PASSWORDS_FILE).write_text(json.dumps({USERNAME: password}))
         else:
+            self.run("sync-perm")  # creates the roles
             names = ("--firstname", "Local", "--lastname", "User", "--email", "headrace@localhost")
             self.run("users", "create", "--username", USERNAME, "--password", password, "--role", ROLE, *names)
 

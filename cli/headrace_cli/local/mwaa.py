@@ -5,7 +5,6 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +37,8 @@ class MwaaFront(Part):
         *,
         calls_per_second: int = CALLS_PER_SECOND,
         timeout_seconds: float = TIMEOUT_SECONDS,
-        one_writer: bool = True,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """`one_writer` is for SQLite, which lets a later event overtake one that waits for the database's lock.
-
-        Airflow then passes over the earlier event for good.
-        """
         self.environments = set(environments)
         self.answers: Counter[str] = Counter()
         """How InvokeRestApi calls ended: `ok`, or the error's name."""
@@ -55,8 +49,7 @@ class MwaaFront(Part):
         self._timeout_seconds = timeout_seconds
         self._lock = threading.Lock()
         self._recent_calls: dict[str, deque[float]] = {}
-        self._writing: AbstractContextManager[object] = threading.Lock() if one_writer else nullcontext()
-        self._web = WebServer(folder, api, self._writing)
+        self._web = WebServer(folder, api)
         self._server: Server | None = None
 
     @property
@@ -107,13 +100,8 @@ class MwaaFront(Part):
             return _error(429, "ThrottlingException", "Rate exceeded")
         target = self._api.target(call["Path"], call.get("QueryParameters") or {})
         body = None if call.get("Body") is None else json.dumps(call["Body"]).encode()
-        deadline = self._clock() + self._timeout_seconds
         try:
-            authorization = self._api.authorization()
-            with nullcontext() if call["Method"] == "GET" else self._writing:
-                if (seconds := deadline - self._clock()) <= 0:
-                    return _error(500, "InternalServerException", "The request timed out")
-                answer = self._api.send(call["Method"], target, body, authorization, seconds)
+            answer = self._api.send(call["Method"], target, body, self._api.authorization(), self._timeout_seconds)
         except NewConnectionError:
             return _relay(503, b"Service Unavailable")
         except HTTPError:

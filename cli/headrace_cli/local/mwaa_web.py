@@ -3,7 +3,6 @@
 import secrets
 import ssl
 import time
-from contextlib import AbstractContextManager, nullcontext
 from http.cookies import SimpleCookie
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -21,11 +20,10 @@ WEB_TOKEN_SECONDS = 60
 class WebServer(Part):
     """Its certificate comes from a throw-away authority, which only processes given `certificate` trust."""
 
-    def __init__(self, folder: Path, api: AirflowApi, writing: AbstractContextManager[object]) -> None:
+    def __init__(self, folder: Path, api: AirflowApi) -> None:
         self.certificate = folder.resolve() / "authority.pem"
         self.address = ""
         self._api = api
-        self._writing = writing
         self._login_path = "/pluginsv2/aws_mwaa/login" if api.major_version >= 3 else "/aws_mwaa/login"
         self._token_expiries: dict[str, float] = {}
         self._session = secrets.token_hex(16)
@@ -71,6 +69,5 @@ class WebServer(Part):
         if self._api.major_version < 3:
             session = SimpleCookie(request.headers.get("Cookie", "")).get("session")
             authorization = self._api.authorization() if session and session.value == self._session else None
-        with nullcontext() if request.method == "GET" else self._writing:
-            answer = self._api.send(request.method, request.target, request.body or None, authorization)
+        answer = self._api.send(request.method, request.target, request.body or None, authorization)
         return Response(answer.status, answer.data, {"Content-Type": answer.headers.get("Content-Type", "text/plain")})

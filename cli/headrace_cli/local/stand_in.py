@@ -38,7 +38,7 @@ class StandIn(Part):
         self.airflow = airflow
         self.emulator = Emulator(self.folder / "aws")
         self.broker = Broker()
-        self.mwaa = airflow and MwaaFront(self.folder / "mwaa", airflow.api, one_writer=airflow.on_sqlite)
+        self.mwaa = airflow and MwaaFront(self.folder / "mwaa", airflow.api)
         self.deployments: dict[str, Deployment] = {}
         self._parts: list[Part] = [part for part in (self.emulator, self.broker, airflow, self.mwaa) if part]
 
