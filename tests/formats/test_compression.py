@@ -25,7 +25,7 @@ CODECS = pytest.mark.parametrize(
 @seeded
 @given(members=st.lists(st.binary(max_size=600), min_size=1, max_size=4), tail=st.sampled_from([b"", b"\n", b"\0" * 9]))
 def test_concatenated_members_are_joined(name, compress, members, tail):
-    assert Decoding(name)(b"".join(map(compress, members)) + tail) == [b"".join(members)]
+    assert Decoding(name)(tail.join(map(compress, members)) + tail) == [b"".join(members)]
 
 
 @CODECS

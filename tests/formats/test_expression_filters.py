@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from headrace.model.errors import BadRecord
+from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Verdict
 from headrace.model.values import BOM
 from tests.formats.support import KAFKA, SQS, make_record, make_route, run_filters
@@ -70,3 +70,9 @@ def test_message_filtering_matches_what_airflow_matches(case):
     records = run_filters(route, [make_record(body.encode()) for body in AIRFLOW["bodies"]])
     assert [at for at, record in enumerate(records) if record.verdict is None] == case["keeps"]
     assert [at for at, record in enumerate(records) if isinstance(record.verdict, BadRecord)] == case["raises"]
+
+
+def test_a_path_that_does_not_parse_blames_no_message():
+    route = make_route(SQS, message_filtering="jsonpath", message_filtering_config="$.items[?(@.qty > 5)]")
+    with pytest.raises(NotNow, match="jsonpath-ext"):
+        run_filters(route, [])

@@ -10,7 +10,10 @@ import pytest
 from headrace.filters import chain_intake
 from headrace.model.record import Verdict
 from headrace.state import held_blocks
-from tests.formats.chains import Buffer, Store, aws_error, event, point, v1_event, v1_rollback
+from tests.fakes.dynamodb import DynamoDb
+from tests.fakes.errors import aws_error
+from tests.fakes.world import Killed
+from tests.formats.chains import Buffer, event, point, v1_event, v1_rollback
 from tests.formats.support import KAFKA, KINESIS, SQS
 
 
@@ -61,10 +64,6 @@ class Model:
         self.expected += events if forwarded else []
 
 
-class Killed(BaseException):
-    pass
-
-
 class History:
     """A mapping that retries, and a sink with a checkpoint for each shard."""
 
@@ -72,7 +71,7 @@ class History:
         self.random = chance = random.Random(seed)
         source = chance.choice([KINESIS, KAFKA, SQS])
         self.buffer = Buffer(min_depth := chance.randint(0, 4), source)
-        self.buffer.store.around = self.around
+        self.buffer.world.through = self.through
         keys = [b"mainnet", b"preview"] if source is KINESIS else [b"mainnet"]
         self.models = {key: Model(chance, min_depth, v1=chance.random() < 0.3) for key in keys}
         self.log = []
@@ -100,15 +99,15 @@ class History:
         self.faults[fault] += happens
         return happens
 
-    def around(self, name, call):
+    def through(self, call, perform):
         if self.nesting < 2 and self.happens("overlap", 0.05):
             for _ in range(self.random.choice([1, 1, 12])):
                 self.invoke()
         if self.happens("refusal", 0.02):
             raise aws_error("Throttling")
-        answer = call()
+        answer = perform()
         if self.happens("repeat by the SDK", 0.05):
-            answer = call()
+            answer = perform()
         if self.happens("lost answer", 0.02):
             raise TimeoutError
         if self.happens("kill", 0.02):
@@ -174,7 +173,7 @@ def test_the_sink_gets_what_the_model_says():
         (chain_intake.ChainIntake, "_released_earlier", lambda *_, **__: None),
         (chain_intake, "_cursor_key", lambda source: "one for all shards"),
         (held_blocks.Manifest, "segments", lambda self: {r.segment for b in self.chain.held for r in b.events}),
-        (Store, "_put_item", lambda self, **put: self.items.update({put["Item"]["pk"]["S"]: put["Item"]})),
+        (DynamoDb, "_allows", lambda *_: True),
     ],
     ids=["no cursor", "one cursor across a split", "released events not kept", "no compare before the swap"],
 )

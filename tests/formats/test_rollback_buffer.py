@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from headrace.model import counters
 from headrace.model.errors import BadRecord
 from headrace.model.record import Verdict
-from tests.formats.chains import Buffer, aws_error, event, point, v1_event, v1_rollback
+from tests.fakes.errors import aws_error
+from tests.formats.chains import Buffer, event, point, v1_event, v1_rollback
 from tests.formats.support import KAFKA, KINESIS, SQS
 
 BLOCKS = [event("apply", point(slot)) for slot in range(300)]
@@ -93,16 +94,11 @@ def test_nothing_overtakes_a_blocked_record():
     assert buffer.forward(BLOCKS[1:3], 1) == BLOCKS[1:3]
 
 
-@pytest.mark.parametrize("failing", ["get_item", "get_object", "put_object", "put_item"])
+@pytest.mark.parametrize("failing", ["dynamodb.get_item", "s3.get_object", "s3.put_object", "dynamodb.put_item"])
 def test_nothing_is_acknowledged_unless_it_is_stored(failing):
-    def around(name, call):
-        if name == failing:
-            raise aws_error("AccessDenied")
-        return call()
-
     buffer = Buffer(5)
     buffer.forward(BLOCKS[:1])
-    buffer.store.around = around
+    buffer.world.fail(failing, aws_error("AccessDenied"))
     assert verdicts(buffer.apply([buffer.record(1, BLOCKS[1])])) == [Verdict.BLOCKED]
 
 
@@ -117,18 +113,20 @@ def test_an_earlier_filter_that_changes_its_mind_loses_nothing():
 def test_a_re_created_stream_stops_the_lane(sequence):
     buffer = Buffer(1)
     buffer.forward(BLOCKS[:2], 5)
-    buffer.now += 3600
-    assert verdicts(buffer.apply([buffer.record(sequence, BLOCKS[9], sent_at=buffer.now)])) == [Verdict.BLOCKED]
-    assert "raise `generation`" in str(buffer.services.log.error.call_args)
-    buffer.services.count.assert_called_once_with(counters.STOPPED_LANES, 1)
+    clock = buffer.world.clock
+    clock.sleep(3600)
+    assert verdicts(buffer.apply([buffer.record(sequence, BLOCKS[9], sent_at=clock.now())])) == [Verdict.BLOCKED]
+    assert "raise `generation`" in str(buffer.world.log)
+    assert buffer.world.counts == {counters.STOPPED_LANES: 1}
 
 
 @pytest.mark.parametrize("body", [None, b"{", b'{"version": 2}'])
 def test_a_lost_or_unreadable_manifest_is_never_an_empty_buffer(body):
     buffer = Buffer(1)
     buffer.forward(BLOCKS[:1])
-    [key] = [key for key in buffer.store.objects if key.endswith(".json")]
-    buffer.store.objects.pop(key) if body is None else buffer.store.objects.update({key: body})
+    objects = buffer.world.s3.objects
+    [manifest] = [(bucket, key) for bucket, key in objects if key.endswith(".json")]
+    objects[manifest] = body
     assert verdicts(buffer.apply([buffer.record(1, BLOCKS[1])])) == [Verdict.BLOCKED]
 
 
@@ -136,20 +134,20 @@ def test_storage_stays_bounded_and_no_block_is_written_twice():
     buffer = Buffer(10)
     blocks = [event("apply", point(slot), {"hex": "82" * 20_000}) for slot in range(200)]
     assert [out for at, data in enumerate(blocks) for out in buffer.forward([data], at)] == blocks[:-10]
-    written = sum(len(request["Body"]) for name, request in buffer.store.calls if name == "put_object")
+    written = sum(len(call.request["Body"]) for call in buffer.world.called("s3.put_object"))
     assert written < 1.25 * sum(map(len, blocks))
-    assert len(buffer.store.objects) == 10 + 1 + 1, "the held blocks, the last one released, and the manifest"
+    assert len(buffer.world.s3.objects) == 10 + 1 + 1, "the held blocks, the last one released, and the manifest"
 
 
 def test_a_backlog_behind_a_slow_bucket_is_released_over_several_invocations():
-    def slow(name, call):
-        buffer.now += 0.2
-        return call()
+    def slow(call, perform):
+        buffer.world.clock.sleep(0.2)
+        return perform()
 
     buffer = Buffer(100)
     for at in range(100):
         buffer.forward([BLOCKS[at]], at)
-    buffer.store.around = slow
+    buffer.world.through = slow
     batches = []
     while (done := sum(map(len, batches))) < 100 and len(batches) < 9:
         batches.append(buffer.forward(BLOCKS[100 + done : 200], 100 + done))
@@ -163,7 +161,7 @@ def test_on_an_emulated_table_and_bucket():
         clients = {name: session.client(name) for name in ("dynamodb", "s3")}
         clients["s3"].create_bucket(Bucket="state")
         clients["dynamodb"].create_table(
-            TableName="state",
+            TableName="checkpoints",
             KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
             AttributeDefinitions=[{"AttributeName": "pk", "AttributeType": "S"}],
             BillingMode="PAY_PER_REQUEST",

@@ -1,12 +1,16 @@
 """Decompression that stops at the size limit."""
 
 import binascii
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from headrace.model.errors import BadRecord
 from headrace.model.limits import MAX_DECODED_BYTES, MAX_RECORDS_PER_RECORD
+
+_PADDING = re.compile(rb"[\0\r\n]+")
+"""What writers put after a member to fill a block or to end a line."""
 
 
 class Stream(Protocol):
@@ -44,7 +48,6 @@ class Codec:
     def _inflate(self, data: bytes) -> bytes:
         parts = []
         size = offset = 0
-        end = len(data.rstrip(b"\0\r\n"))  # what follows the last member may be padding or a delimiter
         for _ in range(MAX_RECORDS_PER_RECORD):
             stream = self.open()
             while not stream.eof:
@@ -58,6 +61,8 @@ class Codec:
                     raise BadRecord(
                         f"the record grows past {MAX_DECODED_BYTES >> 20} MiB; have the producer send smaller records"
                     )
-            if offset >= end:
+            if padding := _PADDING.match(data, offset):
+                offset = padding.end()
+            if offset == len(data):
                 return b"".join(parts)
         raise BadRecord(f"the record has more than {MAX_RECORDS_PER_RECORD:,} parts; send smaller records")

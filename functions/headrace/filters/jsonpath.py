@@ -6,7 +6,7 @@ import jsonpath_ng
 import jsonpath_ng.ext
 
 from headrace.filters.base import RecordFilter
-from headrace.model.errors import BadRecord
+from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import Route, SqsSource
@@ -18,7 +18,12 @@ class JsonPath(RecordFilter):
     def __init__(self, config: SqsSource, route: Route, services: Services) -> None:
         super().__init__(services.log)
         dialect = jsonpath_ng.ext if config.message_filtering == "jsonpath-ext" else jsonpath_ng
-        self._path = dialect.parse(config.message_filtering_config)
+        try:
+            self._path = dialect.parse(config.message_filtering_config)
+        except Exception as error:  # its parsers' errors share no base class
+            raise NotNow(
+                f'message_filtering_config is not a JSONPath ({error}); for [?(...)], use "jsonpath-ext"'
+            ) from None
         self._values = config.message_filtering_match_values
 
     def keep(self, record: Record) -> bool:

@@ -113,7 +113,7 @@ def _decoder(step: Any, path: KeyPath, report: Report) -> Any:
         return decoder
     if loose(name) in _PLAIN_DECODERS:
         report.error(path, f'takes no keys; write just "{name}"')
-    elif name in ("json", "kpl", "base64", "utf8", "text"):
+    elif name in ("json", "kpl", "utf8", "text"):
         report.error(path, f"{given!r} needs no decoder; remove it")
     else:
         known = dict.fromkeys([*_PLAIN_DECODERS.values(), *_DECODER_TABLES])
