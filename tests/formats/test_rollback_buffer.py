@@ -120,6 +120,16 @@ def test_a_re_created_stream_stops_the_lane(sequence):
     assert buffer.world.counts == {counters.STOPPED_LANES: 1}
 
 
+@pytest.mark.parametrize("ahead", [3600, 10**9])
+def test_a_record_dated_in_the_future_is_no_re_created_stream(ahead):
+    buffer = Buffer(1)
+    sent_at = buffer.world.clock.now() + ahead
+    for _ in range(2):
+        results = buffer.apply([buffer.record(0, BLOCKS[0], sent_at=sent_at), buffer.record(1, BLOCKS[1])])
+        assert verdicts(results) == [Verdict.BUFFERED, None]
+        buffer.world.clock.sleep(7200)
+
+
 @pytest.mark.parametrize("body", [None, b"{", b'{"version": 2}'])
 def test_a_lost_or_unreadable_manifest_is_never_an_empty_buffer(body):
     buffer = Buffer(1)

@@ -48,7 +48,7 @@ class ChainIntake:
             cursor = manifest.cursors.setdefault(_cursor_key(source), Cursor())
             cursor.applied.setdefault(source.sequence, {})[_entry_key(record)] = released[record]
             # One absurd timestamp must not blind the check for a re-created topic for good.
-            cursor.newest = max(cursor.newest if cursor.newest < now + _IMPLAUSIBLE else 0, source.timestamp, now)
+            cursor.newest = max(cursor.newest, source.timestamp if source.timestamp < now + _IMPLAUSIBLE else 0, now)
         _forget_delivered(manifest, fresh, starts)
         self.store.commit(manifest)
         return released
@@ -61,7 +61,9 @@ class ChainIntake:
         runs = cursor.applied.get(source.sequence, {}).get(_entry_key(record))
         if runs is None and is_event and source.sequence < cursor.floor:
             runs = []
-        if runs is not None and source.timestamp > cursor.newest + _CLEARLY_NEWER:
+        # A time that lies in the future is the producer's mistake, and proves nothing.
+        latest = self._services.clock.now() + _CLEARLY_NEWER
+        if runs is not None and cursor.newest + _CLEARLY_NEWER < source.timestamp <= latest:
             self._services.count(counters.STOPPED_LANES, 1)
             raise NotNow(
                 "RollbackBuffer got new records at positions that it has passed, as from a re-created stream, topic "
