@@ -63,10 +63,19 @@ def _problem(node: Any, *, at_root: bool) -> str | None:
             f"{name!r} is not one of data, key and headers; write data.{name} for a field, "
             f"'{name}' in single quotes for text, or `true` and `100` in backticks for other values"
         )
-    if kind == "function_expression" and name not in Functions.FUNCTION_TABLE:
-        return f"JMESPath has no function {name}(); use one of its own, or a Python filter"
+    if kind == "function_expression" and (problem := _call_problem(name, len(node["children"]))):
+        return problem
     for index, child in enumerate(node["children"]):
         sees_root = at_root and kind != "expref" and (index == 0 or kind in _SEE_THE_DOCUMENT)
         if problem := _problem(child, at_root=sees_root):
             return problem
+    return None
+
+
+def _call_problem(name: str, arguments: int) -> str | None:
+    if name not in Functions.FUNCTION_TABLE:
+        return f"JMESPath has no function {name}(); use one of its own, or a Python filter"
+    signature = Functions.FUNCTION_TABLE[name]["signature"]
+    if arguments < len(signature) or (arguments > len(signature) and not signature[-1].get("variadic")):
+        return f"{name}() takes {len(signature)} arguments, not {arguments}"
     return None
