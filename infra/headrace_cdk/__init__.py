@@ -1,1 +1,23 @@
-"""CDK constructs and stacks that deploy routes."""
+"""Headrace for the AWS CDK.
+
+Importing `aws_cdk` starts Node and takes seconds, so the names below load on first use. `checks`, `deployed`,
+`mappings`, `names`, `outage` and `settings` never import it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from headrace_cdk.app import synth
+    from headrace_cdk.constructs.route import HeadraceRoute
+    from headrace_cdk.constructs.state import HeadraceState
+
+__all__ = ["HeadraceRoute", "HeadraceState", "synth"]
+
+_MODULES = {"HeadraceRoute": "constructs.route", "HeadraceState": "constructs.state", "synth": "app"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

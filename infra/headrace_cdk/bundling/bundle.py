@@ -1,0 +1,65 @@
+"""One route's zip file: the libraries, Headrace's function, and the route's folder."""
+
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import headrace
+from headrace.route import Problem, RouteError
+from headrace_cdk.bundling.archive import add_entries, read_tree
+from headrace_cdk.bundling.libraries import TASK_ROOT, Libraries, extras_of
+from headrace_cdk.bundling.target import BundlingFailed, Target
+from headrace_cdk.bundling.user_files import REQUIREMENTS, user_files
+from headrace_cdk.checks import RouteFile
+from headrace_cdk.checks.function import user_functions
+
+ROUTE_FOLDER = "route"
+
+_LAMBDA_LIMIT_BYTES = 250 * 2**20
+
+
+def route_path(file: RouteFile) -> str:
+    """Where the function finds its route file, from the folder in which Lambda starts it."""
+    return f"{ROUTE_FOLDER}/{file.path.name}"
+
+
+def build_bundle(file: RouteFile, target: Target, archive: Path) -> None:
+    """Write the zip file. The user's modules are compiled, never imported. Raises RouteError."""
+    files = user_files(file.path)
+    runs_user_code = any(user_functions(file.route))
+    libraries = Libraries(target, frozenset(extras_of(file.route)), files, all_services=runs_user_code)
+    try:
+        entries = _function_package(target) | _compiled(files, ROUTE_FOLDER, target)
+        shutil.copyfile(libraries.archive(), archive)
+        size = add_entries(archive, entries)
+        if size > _LAMBDA_LIMIT_BYTES:
+            raise BundlingFailed(
+                f"the bundle unpacks to {size // 2**20} MB, and Lambda takes 250; "
+                f"move large files out of {file.path.parent}, or shorten its {REQUIREMENTS}"
+            )
+    except (BundlingFailed, OSError) as error:
+        raise RouteError([Problem(str(file.path), None, "", str(error))]) from None
+
+
+@cache
+def _function_package(target: Target) -> dict[str, bytes]:
+    """From wherever it is installed: a checkout and a wheel give the same files."""
+    package = Path(headrace.__file__).parent
+    files = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return _compiled({path.relative_to(package).as_posix(): path for path in files}, "headrace", target)
+
+
+def _compiled(files: Mapping[str, Path], folder: str, target: Target) -> dict[str, bytes]:
+    with TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        for name, path in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, root / name)
+        if any(name.endswith(".py") for name in files) and (errors := target.compile(root, f"{TASK_ROOT}/{folder}")):
+            errors = errors.replace(f"{root}/", "").replace(f"{TASK_ROOT}/{folder}/", "")
+            raise BundlingFailed(
+                f"a module in its folder is not valid Python {target.python}; mend or move it\n{errors}"
+            )
+        return read_tree(root, f"{folder}/")

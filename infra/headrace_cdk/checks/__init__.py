@@ -1,0 +1,50 @@
+"""Settings that AWS would refuse, or that would lose records. Nothing here needs the CDK or an account."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from headrace.route import Problem, RouteError
+from headrace_cdk.arns import Place
+from headrace_cdk.checks import across_routes, function, kafka, resources
+from headrace_cdk.checks.route_file import RouteFile
+
+__all__ = ["Checked", "RouteFile", "check_files", "check_route"]
+
+_ANYWHERE = Place()
+
+
+@dataclass
+class Checked:
+    files: list[RouteFile] = field(default_factory=list)
+    """Those that the loader could read."""
+    errors: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+
+
+def check_route(file: RouteFile, target: Place = _ANYWHERE, *, in_vpc: bool = False) -> None:
+    """Add to the file's report.
+
+    `target` is the account and Region of the deployment, where they are known. `in_vpc` says that the construct was
+    given a VPC.
+    """
+    resources.check(file, target)
+    kafka.check(file, in_vpc)
+    function.check(file)
+
+
+def check_files(paths: Iterable[Path], target: Place = _ANYWHERE) -> Checked:
+    """Every error and note of the routes of one deployment, the loader's included."""
+    checked = Checked()
+    for path in paths:
+        try:
+            checked.files.append(RouteFile.read(path))
+        except RouteError as error:
+            checked.errors += error.problems
+    for file in checked.files:
+        check_route(file, target)
+    across_routes.check(checked.files)
+    for file in checked.files:
+        checked.errors += file.report.errors
+        checked.notes += file.report.notes
+    return checked

@@ -1,0 +1,1 @@
+"""The constructs. Their ids make the logical ids: renaming one replaces its resource in every deployment."""

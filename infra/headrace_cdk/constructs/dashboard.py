@@ -1,0 +1,53 @@
+"""The dashboard of a deployment: a graph for each question, a line for each route."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from aws_cdk import Stack, Token
+from aws_cdk import aws_cloudwatch as cloudwatch
+from constructs import Construct
+
+from headrace.model import counters
+from headrace.route.model import KafkaSource, KinesisSource
+from headrace_cdk.constructs.metrics import RouteMetrics
+
+_COUNTERS = {
+    "Delivered": counters.DELIVERED,
+    "Left in the source for another try": counters.FAILED,
+    "Dead letters": counters.DEAD_LETTERS,
+    "Repeats skipped": counters.SKIPPED,
+    "Throttled by the sink": counters.THROTTLES,
+    "Asset events without a run": counters.EVENTS_WITHOUT_RUN,
+}
+
+
+class Dashboard(cloudwatch.Dashboard):
+    def __init__(self, scope: Construct, id: str, *, name: str) -> None:
+        super().__init__(scope, id, dashboard_name=name)
+        self._graphs: dict[str, cloudwatch.GraphWidget] = {}
+        self._row = cloudwatch.Row()
+        heading = "# Headrace\nOne line a route, by the minute. `headrace status` shows the shards and partitions."
+        self.add_widgets(cloudwatch.TextWidget(markdown=heading, width=24, height=2))
+        self.add_widgets(cast(cloudwatch.IWidget, self._row))
+
+    def add_route(self, metrics: RouteMetrics, stack: Stack) -> None:
+        for title, metric in self._lines(metrics, stack):
+            if title not in self._graphs:  # made on first use, since CloudWatch refuses an empty graph
+                self._graphs[title] = cloudwatch.GraphWidget(title=title, width=8, height=6)
+                self._row.add_widget(self._graphs[title])
+            self._graphs[title].add_left_metric(metric.with_(label=metrics.route.name))
+
+    def _lines(self, metrics: RouteMetrics, stack: Stack) -> Iterator[tuple[str, cloudwatch.Metric]]:
+        for title, name in _COUNTERS.items():
+            yield title, metrics.counter(name)
+        yield "Function errors", metrics.function("Errors")
+        yield "Longest invocation (ms)", metrics.function("Duration", "Maximum")
+        yield "Concurrent invocations", metrics.function("ConcurrentExecutions", "Maximum")
+        source, queue = metrics.route.source, metrics.source_queue_name
+        if isinstance(source, KinesisSource):
+            yield "Kinesis: age of records (ms)", metrics.function("IteratorAge", "Maximum")
+        elif isinstance(source, KafkaSource):
+            yield "Kafka: messages behind", metrics.function("OffsetLag", "Maximum")
+        # A name that the route's stack generates would make the two stacks wait for each other.
+        elif queue and (stack is Stack.of(self) or not Token.is_unresolved(queue)):
+            yield "SQS: age of the oldest message (s)", metrics.queue("ApproximateAgeOfOldestMessage", queue)

@@ -1,0 +1,102 @@
+"""A route's Lambda function, with its role, its logs and its sweep."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
+
+from aws_cdk import Duration, RemovalPolicy, Stack
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from headrace.route import defaults
+from headrace_cdk.bundling.bundle import build_bundle, route_path
+from headrace_cdk.bundling.target import Target
+from headrace_cdk.checks import RouteFile
+from headrace_cdk.constructs import nag
+from headrace_cdk.constructs.network import Network
+from headrace_cdk.constructs.policy import Policy
+from headrace_cdk.constructs.source_grants import grant_network
+
+
+class RouteFunction(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        name: str,
+        file: RouteFile,
+        target: Target,
+        environment: Mapping[str, str],
+        log_retention_days: int,
+        tracing: bool,
+    ) -> None:
+        super().__init__(scope, id)
+        route = file.route
+        self.role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        self.policy = Policy(self.role)
+        self.log_group = logs.LogGroup(
+            self, "Logs", log_group_name=f"/aws/lambda/{name}", removal_policy=RemovalPolicy.DESTROY
+        )
+        cast(logs.CfnLogGroup, self.log_group.node.default_child).retention_in_days = log_retention_days
+        self.policy.allow("logs", "CreateLogStream PutLogEvents", [self.log_group.log_group_arn])
+        with self._code(file, target) as code:
+            self.function = lambda_.Function(
+                self,
+                "Lambda",
+                function_name=name,
+                description=f"Headrace route {route.name}",
+                runtime=lambda_.Runtime(
+                    f"python{target.python}", lambda_.RuntimeFamily.PYTHON, supports_inline_code=True
+                ),
+                architecture=lambda_.Architecture.ARM_64 if target.architecture == "arm64" else None,
+                code=code,
+                handler="headrace.handler.handle",
+                role=self.role,
+                timeout=Duration.seconds(route.function.timeout_seconds),
+                memory_size=defaults.memory_mb(route),
+                environment={"HEADRACE_ROUTE": route_path(file), **environment},
+                log_group=self.log_group,
+                tracing=lambda_.Tracing.ACTIVE if tracing else None,
+                # These apply to the sweep alone, and the next one is a minute away.
+                retry_attempts=0,
+                max_event_age=Duration.minutes(1),
+            )
+        nag.accept(self.function, "L1", "The runtime is the Python that the bundle was compiled and tested with.")
+        if tracing:
+            nag.accept_wildcard(self.role, "*", "X-Ray's actions take no resource.")
+        sweep = targets.LambdaFunction(
+            self.function, event=events.RuleTargetInput.from_object({"headrace": "sweep"}), retry_attempts=0
+        )
+        self.sweep = events.Rule(
+            self,
+            "Sweep",
+            description=f"Headrace route {route.name}: wakes stranded asset events and counts failure objects",
+            schedule=events.Schedule.rate(Duration.minutes(1)),
+            targets=[sweep],
+        )
+
+    def join(self, network: Network) -> None:
+        grant_network(self.policy)
+        resource = cast(lambda_.CfnFunction, self.function.node.default_child)
+        resource.vpc_config = lambda_.CfnFunction.VpcConfigProperty(
+            subnet_ids=network.subnet_ids, security_group_ids=network.security_group_ids
+        )
+        if network.ready:
+            resource.node.add_dependency(network.ready)
+
+    @contextmanager
+    def _code(self, file: RouteFile, target: Target) -> Iterator[lambda_.Code]:
+        if not Stack.of(self).bundling_required:  # as in `cdk list` and `cdk destroy`
+            yield lambda_.Code.from_inline("raise RuntimeError('this stack was synthesised without bundling')")
+            return
+        with TemporaryDirectory() as scratch:
+            archive = Path(scratch) / "bundle.zip"
+            build_bundle(file, target, archive)
+            yield lambda_.Code.from_asset(str(archive))

@@ -1,0 +1,28 @@
+"""Reasons for what cdk-nag's AwsSolutions pack would report, so that an app that runs it stays green."""
+
+from typing import Any
+
+from aws_cdk import Stack, Validations
+from constructs import IConstruct
+
+
+def accept(construct: IConstruct, rule: str, reason: str) -> None:
+    # Validations.acknowledge refuses the "::" that cdk-nag's own ids hold when they name a resource.
+    construct.node.add_metadata(Validations.ACKNOWLEDGED_RULES_METADATA_KEY, {f"AwsSolutions-{rule}": reason})
+
+
+def accept_wildcard(construct: IConstruct, resource: str, reason: str) -> None:
+    accept(construct, f"IAM5[Resource::{_as_reported(Stack.of(construct).resolve(resource))}]", reason)
+
+
+def _as_reported(value: Any) -> str:
+    match value:
+        case {"Fn::Join": [separator, list(parts)]}:
+            return str(separator).join(map(_as_reported, parts))
+        case {"Fn::GetAtt": [resource, attribute]}:
+            return f"<{resource}.{attribute}>"
+        case {"Ref": name}:
+            return f"<{name}>"
+        case {"Fn::ImportValue": name}:
+            return _as_reported(name)
+    return str(value).replace("${", "<").replace("}", ">")
