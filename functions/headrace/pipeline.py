@@ -37,12 +37,15 @@ class Pipeline:
         self._decoders = build_decoders(route, services)
         self.filters = build_filters(route, services)
         self.outlets = [Outlet(sink, route, self.source, services) for sink in route.sinks]
+        self._last_batch_failed = False
 
     def process(self, event: Event, deadline: Deadline) -> dict[str, Any]:
         entries = self.source.read(event)
         self.services.count(counters.RECEIVED, len(entries))
         waiting = deque(entries)
         acknowledged: set[SourceRecord] = set()
+        if self._last_batch_failed and self.source.repeats_whole_batches and deadline.spare() > 0:
+            self._skip_delivered(waiting, acknowledged)
         while waiting and deadline.spare() > 0:
             records = self.next_slice(waiting, deadline, self.filters)
             failed_chains = self._deliver(records, acknowledged, deadline)
@@ -51,6 +54,7 @@ class Pipeline:
                 self._skip_delivered(waiting, acknowledged)
         failed = [entry for entry in entries if entry not in acknowledged]
         self.services.count(counters.FAILED, len(failed))
+        self._last_batch_failed = bool(failed)
         if failed and not acknowledged and not failed[0].lane.is_message:
             # Lambda brings a stream's batch again at once.
             deadline.back_off(1)
@@ -127,7 +131,7 @@ class Pipeline:
         return failed_chains
 
     def _skip_delivered(self, waiting: deque[SourceRecord], acknowledged: set[SourceRecord]) -> None:
-        """Kafka repeats a batch whole. One that is too slow for a single invocation would never get further."""
+        """A batch that comes again whole, and is too much for one invocation, would otherwise never get further."""
         lanes = list({entry.lane: None for entry in waiting if not entry.lane.is_message})
         if not lanes:
             return
@@ -142,6 +146,7 @@ class Pipeline:
                     for checkpoint in checkpoints
                 ):
                     acknowledged.add(entry)
+                    self.services.count(counters.SKIPPED, 1)
                 else:
                     waiting.append(entry)
 

@@ -1,6 +1,5 @@
 """Dead letters and Lambda's failure objects, through the route again. Each is a lane of its own, so it happens once."""
 
-import base64
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
@@ -81,7 +80,7 @@ class Replay:
                 # It now splits further, and only some of its parts are bad.
                 outlet.dead_letter(record, error)
                 return
-            self._bucket.put(letter.key, replace(letter, reason=error.reason, detail=error.detail[:2000]).to_bytes())
+            self._bucket.put(letter.key, letter.failed_again(error).to_bytes())
             again.append(error.reason)
             raise NotNow(error.reason)
 
@@ -101,15 +100,9 @@ class Replay:
         assert letter.released
         filters = self._pipeline.filters
         buffer = max((at for at, step in enumerate(filters) if step.stateful), default=len(filters))
-        record = replace(
-            decoding.unpack(self._pipeline.source, entry)[0],
-            data=base64.b64decode(letter.released.data),
-            structured=letter.released.structured,
-            path=letter.path,
-            verdict=None,
-            changed=True,
-            released=True,
-        )
+        held = letter.released
+        record = Record(entry, held.data, held.key, held.headers, path=letter.path, changed=True, released=True)
+        record.structured = held.structured
         return self._filtered([record], filters[buffer + 1 :])
 
     def _filtered(self, records: list[Record], filters: Sequence[Filter]) -> list[Record]:

@@ -25,10 +25,11 @@ def peak_memory(work):
         (lambda: aggregate(*[gzip.compress(b"x" * 8 * MIB)] * 100), "32 MiB"),
         (lambda: gzip.compress(b"1\n" * 1_000_000), "100000 records"),
         (lambda: gzip.compress(b"[" * 1_000_000), "128 levels"),
+        (lambda: gzip.compress(b"[" + b"[]," * 10_000_000 + b"0]"), "2000000 values"),
     ],
 )
 def test_a_record_past_a_limit_is_one_dead_letter_in_bounded_memory(world, deploy, bomb, cause):
-    function = deploy(KINESIS, 'decode = ["gzip", "lines"]', QUEUE)
+    function = deploy(KINESIS, 'decode = ["gzip", "lines"]', QUEUE, 'where = "data"')
     event = kinesis_event([bomb(), gzip.compress(b"7")])
     answer, peak = peak_memory(lambda: function(event))
     assert (answer, in_queue(world)) == (DONE, [7])

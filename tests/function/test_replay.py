@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from headrace.testing import kafka_event, kinesis_event, sqs_event
+from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
 from tests.fakes.airflow_fronts import mwaa_error
 from tests.fakes.errors import timed_out
 from tests.fakes.world import BUCKET, FUNCTION_NAME, Killed
@@ -138,3 +138,14 @@ def test_a_replay_says_what_it_had_no_time_for(world, deploy):
     assert 0 < len(remaining) < 10
     assert function({**REPLAY, "keys": remaining})["replayed"] == remaining
     assert sorted(in_asset(world)) == list(range(0, 20, 2))
+
+
+def test_a_released_event_is_replayed_as_it_was_held_and_not_buffered_again(world, deploy):
+    def block(slot):
+        event = {"event": "apply", "point": {"slot": slot, "hash": f"{slot:02}"}, "record": {}}
+        return Message(event, headers={"slot": str(slot)})
+
+    buffer = '[[filters]]\ntype = "RollbackBuffer"\nmin_depth = 1'
+    assert deploy(KAFKA, buffer, QUEUE, 'group_by = "abs(headers.slot)"')(kafka_event([block(1), block(2)])) == DONE
+    assert len(deploy(KAFKA, buffer, QUEUE, 'group_by = "headers.slot"')(REPLAY)["replayed"]) == 1
+    assert (in_queue(world), world.sqs.messages["out.fifo"][0]["MessageGroupId"]) == ([block(1).value], "1")

@@ -6,13 +6,10 @@ from typing import TypeVar
 import msgspec
 
 from headrace.model.errors import BadRecord
-from headrace.model.limits import MAX_NESTING, MAX_VALUES
-from headrace.model.values import BOM
+from headrace.model.limits import TOO_DEEP
+from headrace.model.values import BOM, check_count
 
 T = TypeVar("T")
-
-TOO_DEEP = f"the record is nested more than {MAX_NESTING} levels deep; flatten it"
-TOO_MANY_VALUES = f"the record holds more than {MAX_VALUES:,} values; have the producer send smaller records"
 
 _PACKED = {b"\x1f\x8b": "gzip", b"H4sI": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"KLUv/": "zstd"}
 
@@ -36,8 +33,7 @@ def refuse_compressed(data: bytes) -> None:
 def read_document(data: bytes, decoder: "msgspec.json.Decoder[T]", mismatch: str) -> T:
     """Parse JSON of a known shape. `mismatch` is the reason for JSON of any other."""
     data = as_utf8(data)
-    if len(data) > MAX_VALUES and data.count(b",") > MAX_VALUES:
-        raise BadRecord(TOO_MANY_VALUES)
+    check_count(data)
     try:
         return decoder.decode(data)
     except msgspec.ValidationError as error:

@@ -63,7 +63,7 @@ def _problem(node: Any, *, at_root: bool) -> str | None:
             f"{name!r} is not one of data, key and headers; write data.{name} for a field, "
             f"'{name}' in single quotes for text, or `true` and `100` in backticks for other values"
         )
-    if kind == "function_expression" and (problem := _call_problem(name, len(node["children"]))):
+    if kind == "function_expression" and (problem := _call_problem(str(name), len(node["children"]))):
         return problem
     for index, child in enumerate(node["children"]):
         sees_root = at_root and kind != "expref" and (index == 0 or kind in _SEE_THE_DOCUMENT)

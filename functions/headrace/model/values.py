@@ -8,11 +8,10 @@ from typing import Any
 import msgspec
 
 from headrace.model.errors import BadRecord
-from headrace.model.limits import MAX_NESTING
+from headrace.model.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES
 
 BOM = b"\xef\xbb\xbf"
 _DIGITS_THAT_A_FLOAT_KEEPS = 15
-_TOO_DEEP = f"the value is nested more than {MAX_NESTING} levels deep; flatten it, or send it as a string"
 
 
 def exact_number(text: str) -> float | Decimal:
@@ -32,25 +31,53 @@ def _refuse_constant(_name: str) -> None:
 
 
 _decoder = msgspec.json.Decoder(float_hook=exact_number)
+_syntax = msgspec.json.Decoder(msgspec.Raw)
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
 def parse_json(data: bytes) -> Any:
-    """Parse JSON, with or without a BOM. Raises ValueError if it is not JSON, and BadRecord if it is too deep."""
+    """Parse JSON, with or without a BOM. Raises ValueError if it is not JSON, and BadRecord if it is past a limit."""
     data = data.removeprefix(BOM)
+    if len(data) > MAX_VALUES and data.lstrip().startswith((b"[", b"{")):
+        check_count(data)
     try:
         try:
             value = _decoder.decode(data)
         except msgspec.DecodeError:
-            if b"\\ud" not in data and b"\\uD" not in data:
+            if not _may_hold_surrogates(data):
                 raise ValueError("not JSON") from None
             # JSON's grammar allows half a surrogate pair, which only the standard library reads.
             value = json.loads(data.decode(), parse_float=exact_number, parse_constant=_refuse_constant)
     except RecursionError:
-        raise BadRecord(_TOO_DEEP) from None
+        raise BadRecord(TOO_DEEP) from None
     if data.count(b"[") + data.count(b"{") > MAX_NESTING:
         _check(value, 1)
     return value
+
+
+def is_json(data: bytes) -> bool:
+    """Checks the syntax, and builds no values."""
+    try:
+        _syntax.decode(data.removeprefix(BOM))
+    except msgspec.DecodeError:
+        if not _may_hold_surrogates(data):
+            return False
+        try:
+            parse_json(data)
+        except ValueError:
+            return False
+    except RecursionError:
+        raise BadRecord(TOO_DEEP) from None
+    return True
+
+
+def check_count(document: bytes) -> None:
+    if len(document) > MAX_VALUES and document.count(b",") > MAX_VALUES:
+        raise BadRecord(TOO_MANY_VALUES)
+
+
+def _may_hold_surrogates(data: bytes) -> bool:
+    return b"\\ud" in data or b"\\uD" in data
 
 
 def read_value(data: bytes | None) -> Any:
@@ -97,7 +124,7 @@ def result_bytes(value: Any) -> tuple[bytes, bool]:
 def _check(value: Any, depth: int) -> None:
     if isinstance(value, dict | list | tuple | set | frozenset):
         if depth > MAX_NESTING:
-            raise BadRecord(_TOO_DEEP)
+            raise BadRecord(TOO_DEEP)
         for child in value.values() if isinstance(value, dict) else value:
             if type(child) is not str:
                 _check(child, depth + 1)

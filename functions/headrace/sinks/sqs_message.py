@@ -5,7 +5,7 @@ import json
 import re
 
 from headrace.model.identity import digest
-from headrace.model.values import BOM, dump_json, parse_json, read_text
+from headrace.model.values import BOM, dump_json, is_json, read_text
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GROUP_ID = re.compile(r"[!-~]{1,128}")
@@ -19,7 +19,7 @@ def message_body(data: bytes, *, as_text: bool) -> tuple[str, str | None]:
     if as_text:
         # SQS takes no empty body, and plain text has no escapes.
         return (text, None) if text and not _FORBIDDEN.search(text) else (json.dumps(text), "json")
-    text = text.removeprefix(BOM.decode()) if _is_json(data) else json.dumps(text, ensure_ascii=False)
+    text = text.removeprefix(BOM.decode()) if is_json(data) else json.dumps(text, ensure_ascii=False)
     return _FORBIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text), None
 
 
@@ -27,11 +27,3 @@ def group_id(value: object) -> str:
     """An id that SQS would refuse is hashed, which keeps the group together."""
     text = value if isinstance(value, str) else dump_json(value).decode()
     return text if _GROUP_ID.fullmatch(text) else digest(text)
-
-
-def _is_json(data: bytes) -> bool:
-    try:
-        parse_json(data)
-    except ValueError:
-        return False
-    return True

@@ -15,6 +15,8 @@ class Source(ABC):
     type: str
     batched = True
     """Whether its watcher gives a `message_batch` of items around the data, and not one bare value."""
+    repeats_whole_batches = False
+    """Whether a batch comes again from its first record, however far it got."""
     has_failure_objects = False
     """Whether its mapping writes the batches that it gives up on to the bucket."""
 

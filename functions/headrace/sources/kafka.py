@@ -20,7 +20,7 @@ class Kafka(Source):
     batched = False
 
     def __init__(self, config: KafkaSource, services: Services) -> None:
-        self._reports_failures = config.provisioned_pollers is not None
+        self.repeats_whole_batches = config.provisioned_pollers is None
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
         if event["eventSource"] not in (_MSK, _SELF_MANAGED, f"aws:{_SELF_MANAGED}"):
@@ -60,7 +60,7 @@ class Kafka(Source):
         return {**origin, "records": {lane.name: [source.raw]}}
 
     def answer(self, failed: Sequence[SourceRecord]) -> dict[str, Any]:
-        if failed and not self._reports_failures:
+        if failed and self.repeats_whole_batches:
             raise BatchIncomplete(
                 f"{len(failed)} records are not delivered yet, so Lambda must bring the batch again; "
                 "the log lines before this one give the cause"

@@ -1,6 +1,5 @@
 """Dead letters: one JSON object for each record that a sink can never get as it is."""
 
-import base64
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -23,8 +22,10 @@ class UnreadableObject(HeadraceError):
 class Released(msgspec.Struct, frozen=True):
     """A record that a buffer held, and that `event` therefore does not contain."""
 
-    data: str
+    data: bytes | None
     structured: bool
+    key: bytes | None
+    headers: tuple[tuple[str, bytes | None], ...]
 
 
 class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,7 +46,7 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, scope: Scope, record: Record, event: dict[str, Any], error: BadRecord, now: float) -> "DeadLetter":
-        data = base64.b64encode(record.data or b"").decode() if record.released else None
+        released = Released(record.data, record.structured, record.key, tuple(record.headers))
         return cls(
             version=DEAD_LETTER_VERSION,
             id=scope.record_id(record.source.lane, record.position),
@@ -59,8 +60,11 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
             detail=error.detail[:_LONGEST_DETAIL],
             stored_at=datetime.fromtimestamp(now, UTC).isoformat(),
             event=event,
-            released=None if data is None else Released(data, record.structured),
+            released=released if record.released else None,
         )
+
+    def failed_again(self, error: BadRecord) -> "DeadLetter":
+        return msgspec.structs.replace(self, reason=error.reason, detail=error.detail[:_LONGEST_DETAIL])
 
     @property
     def key(self) -> str:
@@ -68,7 +72,7 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_bytes(self) -> bytes:
         # The standard library writes half a surrogate pair, which may be why the record is here.
-        return json.dumps(self, default=msgspec.structs.asdict).encode()
+        return json.dumps(msgspec.to_builtins(self)).encode()
 
     @classmethod
     def from_bytes(cls, body: bytes) -> "DeadLetter":

@@ -7,10 +7,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from headrace.decoders.documents import TOO_DEEP, TOO_MANY_VALUES
 from headrace.decoders.schemas.framing import read_zigzag
 from headrace.model.errors import BadRecord
-from headrace.model.limits import MAX_NESTING, MAX_VALUES
+from headrace.model.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES
 
 _WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 _MAX_DECIMAL_BYTES = 16 * 1024
