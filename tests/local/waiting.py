@@ -6,13 +6,13 @@ import psutil
 import pytest
 
 
-def eventually(condition, seconds=60, what=None):
+def eventually(condition, seconds=60, what=None, pause=0.1):
     """The condition's first truthy value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"after {seconds} s, still waiting for {what() if what else 'the condition'}")
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 
