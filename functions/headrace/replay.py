@@ -33,7 +33,7 @@ class Replay:
         self._deadline = deadline
         self._bucket = Bucket(pipeline.services)
         self._letters = dead_letter_prefix(pipeline.route.name)
-        self._stateless = [step for step in pipeline.filters if not step.stateful]
+        self._stateless = [step.in_replay() for step in pipeline.filters]
 
     def run(self, keys: Sequence[str] | None) -> dict[str, Any]:
         """Replay `keys` in their order, or else all that is stored, for as long as there is time."""

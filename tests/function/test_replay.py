@@ -149,3 +149,9 @@ def test_a_released_event_is_replayed_as_it_was_held_and_not_buffered_again(worl
     assert deploy(KAFKA, buffer, QUEUE, 'group_by = "abs(headers.slot)"')(kafka_event([block(1), block(2)])) == DONE
     assert len(deploy(KAFKA, buffer, QUEUE, 'group_by = "headers.slot"')(REPLAY)["replayed"]) == 1
     assert (in_queue(world), world.sqs.messages["out.fifo"][0]["MessageGroupId"]) == ([block(1).value], "1")
+
+
+def test_what_the_buffer_refused_is_refused_again(world, deploy):
+    function = deploy(KAFKA, '[[filters]]\ntype = "RollbackBuffer"\nmin_depth = 1', QUEUE)
+    function(kafka_event(["no chain event"]))
+    assert (len(function(REPLAY)["kept"]), in_queue(world)) == (1, [])

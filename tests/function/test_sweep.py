@@ -151,3 +151,20 @@ def test_throttled_functions_share_one_pause_check(world, deploy):
     for shard, function in enumerate(functions):
         assert function(kinesis_event([shard], shard=shard, start=1)) == DONE
     assert len(world.called("GET /dags/consumer")) == 1
+
+
+def test_an_event_stored_during_the_sweep_does_not_use_up_its_wake_up(world, deploy):
+    function = deploy(KINESIS, ASSET)
+    strand(world, function)
+    other_shard = deploy(KINESIS, ASSET)
+
+    def burst_after_the_look_at_the_queue(call):
+        if world.calls[-2].name.endswith("queuedEvents"):
+            for number in (3, 4):
+                other_shard(kinesis_event([number], shard=1, start=number))
+
+    world.fail("GET /assets/events", None, times=-1, when=burst_after_the_look_at_the_queue)
+    sweeps(world, function)
+    world.heal()
+    sweeps(world, function)
+    assert (len(world.airflow.events), without_run(world)) == (6, [])

@@ -11,7 +11,11 @@ from headrace.model.values import result_bytes
 
 class Filter(ABC):
     stateful = False
-    """A stateful filter has seen its records once, so a replay passes it by."""
+    """Whether it stores something, and so should see as many records at a time as it can."""
+
+    def in_replay(self) -> "Filter":
+        """What takes its place in a replay, whose records come out of order and must not change what is stored."""
+        return self
 
     @abstractmethod
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:

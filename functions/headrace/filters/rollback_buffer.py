@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from headrace.filters.base import Filter
+from headrace.filters.base import Filter, RecordFilter
 from headrace.filters.chain_intake import ChainIntake
 from headrace.model.chain import ChainEvent, read_event
 from headrace.model.deadline import Deadline
@@ -31,6 +31,12 @@ class _Release(NamedTuple):
     runs: list[Run]
 
 
+class _ChainEventsOnly(RecordFilter):
+    def keep(self, record: Record) -> bool:
+        read_event(record.data)
+        return True
+
+
 class RollbackBuffer(Filter):
     stateful = True
 
@@ -38,6 +44,9 @@ class RollbackBuffer(Filter):
         self._min_depth = config.min_depth
         self._route = route
         self._services = services
+
+    def in_replay(self) -> Filter:
+        return _ChainEventsOnly(self._services.log)
 
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
         _block_behind(records)

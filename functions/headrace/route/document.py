@@ -55,6 +55,8 @@ def _fix(cause: str, line: str) -> str:
         return 'replace the curly quotes with straight ones (")'
     if any(space in line for space in _INVISIBLE):
         return "the line holds a non-breaking or invisible space, so type it again"
+    if line.lstrip().startswith("```"):
+        return "remove the ``` lines, which belong to the page that this was copied from"
     if "twice" in cause or "overwrite" in cause:
         return "write each key once, and for several sinks or filters use [[sink]] or [[filters]]"
     if re.search(r"=\s*(True|False|TRUE|FALSE|None)\b", line):

@@ -21,9 +21,15 @@ QueueUrl = Annotated[
 ]
 QueueName = Annotated[
     str,
-    Meta(pattern=r"^[A-Za-z0-9_-]+(\.fifo)?\Z", max_length=80, description='a queue name such as "orders.fifo"'),
+    Meta(
+        pattern=r"^[A-Za-z0-9_-]+(\.fifo)?\Z",
+        max_length=80,
+        description="a queue name of A-Z, a-z, 0-9, _ and -, ending in .fifo for a FIFO queue",
+    ),
 ]
-StreamName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,128}\Z", description='a stream name such as "orders"')]
+StreamName = Annotated[
+    str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,128}\Z", description="a stream name of A-Z, a-z, 0-9, _, . and -")
+]
 StreamArn = Annotated[
     str,
     Meta(
