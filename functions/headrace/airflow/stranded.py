@@ -33,10 +33,16 @@ def find_stranded(api: Api, asset: Asset, sender: str, now: float, *, wakes: boo
 
     if not asset.consumers:
         return Findings()
-    suspects, _ = scan(list(asset.consumers))
+    suspects, first = scan(list(asset.consumers))
     idle = [dag for dag in suspects if api.is_running(dag) and not api.is_queued(asset, dag)]
+    if not idle:
+        return Findings()
     # A run made between the two looks empties the queue, so look at the events once more.
-    return scan(idle)[1] if idle else Findings()
+    _, second = scan(idle)
+    if second.wake_up and not (first.wake_up and first.wake_up.event == second.wake_up.event):
+        # That event came meanwhile and may have queued a run, behind which its one wake-up would be stranded too.
+        second.wake_up = None
+    return second
 
 
 def _recent_events(api: Api, asset: Asset, sender: str, now: float) -> Iterator[Stored]:
