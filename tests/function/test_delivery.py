@@ -254,3 +254,14 @@ def test_logs_hold_no_payload_and_no_secret(world, deploy):
     assert "4111-1111" in world.dead_letters()[0]["detail"]
     assert "dead letter" in str(world.log)
     assert not any(private in str(world.log) for private in ("4111-1111", "correct horse", "token-0"))
+
+
+def test_a_future_dated_record_that_a_read_back_passes_does_not_stop_its_lane(world, deploy):
+    function = deploy(KAFKA, ASSET)
+    event = kafka_event([Message(None, timestamp=world.clock.now() + 3600), 1])
+    world.fail(POST_EVENT, Killed(), stored=True)
+    with pytest.raises(Killed):
+        function(event)
+    world.clock.sleep(63)
+    assert function(event) == DONE
+    assert in_asset(world) == [1]

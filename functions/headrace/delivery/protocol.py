@@ -126,6 +126,7 @@ class Delivery:
         usable = {lane for lane, state in held.items() if not state.unread and not state.stopped}
         chains: dict[str, deque[Pending]] = {}
         waiting: set[str] = set()
+        newest = max((record.source.timestamp for record in records), default=0)
         for record in records:
             chain = record.source.chain
             if record in finished or chain in waiting:
@@ -137,7 +138,12 @@ class Delivery:
             if (queue := chains.get(chain)) is None:
                 queue = chains[chain] = deque()
             try:
-                queue.append(self.sink.prepare(record) if verdict is None else (record, verdict))
+                if verdict is None:
+                    parcel = self.sink.prepare(record)
+                    parcel.newest = newest
+                    queue.append(parcel)
+                else:
+                    queue.append((record, verdict))
             except BadRecord as error:
                 queue.append((record, error.with_traceback(None)))
         return chains

@@ -17,6 +17,8 @@ class Parcel(msgspec.Struct, eq=False, gc=False):
     """Parcels of one group are sent in order."""
     content: Any
     size: int
+    newest: float = 0
+    """The latest source timestamp in its batch. A read-back also moves past the records that were not sent."""
 
 
 class CallLimits(msgspec.Struct, frozen=True):

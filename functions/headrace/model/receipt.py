@@ -32,7 +32,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     spans: tuple[tuple[str, str, str], ...] = ()
     """For each lane: its digest, and the first and the last position."""
     newest: float = 0
-    """The latest source timestamp among the records."""
+    """The latest source timestamp in the batch that the records came from."""
     large: str | None = None
     """The S3 URI of the one item, which was too large to travel."""
     wake_up: WakeUp | None = None

@@ -69,7 +69,7 @@ class AirflowBase(Sink):
         receipt = self._receipt(
             records=len(parcels),
             spans=self._spans(parcels),
-            newest=max(parcel.record.source.timestamp for parcel in parcels),
+            newest=parcels[0].newest,
             large=large,
         )
         return receipt.attach({"payload": self._payload(items)})
