@@ -132,8 +132,8 @@ class Replay:
     def _proof(self, outlet: Outlet, entries: list[SourceRecord]) -> Callable[[Record], bool]:
         """Which of the records the sink got before Lambda gave up. Lying below the checkpoint is no proof here."""
         lanes = dict.fromkeys(entry.lane for entry in entries)
-        checkpoints = {lane.name: outlet.delivery.recover(lane, self._deadline) for lane in lanes}
         ends = {entry.lane.name: (entry.sequence, WHOLE) for entry in entries}
+        checkpoints = {lane.name: outlet.delivery.recover(lane, ends[lane.name], self._deadline) for lane in lanes}
 
         def is_delivered(record: Record) -> bool:
             if record.verdict is Verdict.BLOCKED:

@@ -155,3 +155,13 @@ def test_what_the_buffer_refused_is_refused_again(world, deploy):
     function = deploy(KAFKA, '[[filters]]\ntype = "RollbackBuffer"\nmin_depth = 1', QUEUE)
     function(kafka_event(["no chain event"]))
     assert (len(function(REPLAY)["kept"]), in_queue(world)) == (1, [])
+
+
+def test_a_failure_object_waits_while_its_last_invocation_still_holds_the_lane(world, deploy):
+    function, event = deploy(KINESIS, ASSET), kinesis_event([0])
+    world.fail(POST_EVENT, Killed(), stored=True)
+    with pytest.raises(Killed):
+        function(event)
+    store_failure_object(world, event)
+    assert "in doubt" in function(REPLAY)["kept"][0]["reason"]
+    assert in_asset(world) == [0]

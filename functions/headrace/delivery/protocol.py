@@ -10,6 +10,7 @@ from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.identity import Lane
+from headrace.model.position import Position
 from headrace.model.record import Record, Verdict
 from headrace.model.services import Services
 from headrace.sinks.base import Sink
@@ -59,11 +60,10 @@ class Delivery:
             self._report(cause_text, count)
         return sending.finished
 
-    def recover(self, lane: Lane, deadline: Deadline) -> Checkpoint:
-        """The lane's checkpoint, with nothing from an earlier invocation left in doubt. Raises NotNow."""
+    def recover(self, lane: Lane, end: Position, deadline: Deadline) -> Checkpoint:
+        """The lane's checkpoint, with no send up to `end` left in doubt. Raises NotNow."""
         checkpoint = self.checkpoints.read([lane])[lane]
-        in_progress = checkpoint.opened_by == checkpoint.holder and checkpoint.held_until > self._services.clock.now()
-        if not checkpoint.opened_by or in_progress or not self.sink.settle_seconds:
+        if not checkpoint.opened_by or checkpoint.progress.position >= end or not self.sink.settle_seconds:
             return checkpoint
         hold, held = self._claim([lane], deadline)
         self._commit(held, hold)
