@@ -165,3 +165,12 @@ def test_a_failure_object_waits_while_its_last_invocation_still_holds_the_lane(w
     store_failure_object(world, event)
     assert "in doubt" in function(REPLAY)["kept"][0]["reason"]
     assert in_asset(world) == [0]
+
+
+def test_a_stale_invocation_is_no_proof_that_a_failure_object_was_delivered(world, deploy):
+    function, event = deploy(KINESIS, ASSET), kinesis_event([0, 1])
+    store_failure_object(world, event)
+    function(kinesis_event([2], start=2))
+    function(event)
+    function(REPLAY)
+    assert in_asset(world) == [2, 0, 1]

@@ -66,7 +66,9 @@ class HeldLane:
             # One absurd timestamp must not blind the check for a re-created topic for good.
             newest = old.newest if old.newest < now + _IMPLAUSIBLE else 0
             newest = max(newest, *(record.source.timestamp for record in records if record in finished))
-            self.checkpoint = replace(old, progress=progress, advanced_at=now, newest=newest)
+            first = next((record for record in records[:prefix] if record.mark > old.progress.position), None)
+            latest = ((first.mark, position),) if first and not first.source.lane.is_message else old.latest
+            self.checkpoint = replace(old, progress=progress, advanced_at=now, newest=newest, latest=latest)
 
     def released(self) -> Checkpoint:
         """Closed and free, unless something is still in doubt."""

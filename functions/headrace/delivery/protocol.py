@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from headrace.delivery.held_lane import HeldLane, is_from_new_stream, spans_of
+from headrace.delivery.held_lane import HeldLane, is_from_new_stream
 from headrace.delivery.read_back import read_back
 from headrace.delivery.sending import LAMBDA_CLOCK_MARGIN, Pending, Reject, Sending
 from headrace.model import counters
@@ -107,7 +107,8 @@ class Delivery:
                 self._stop(lane, state)
             else:
                 repeats |= covered
-                state.prove(spans_of(records, covered))
+                # Not the covered records themselves: Lambda may have given up on those before the checkpoint passed.
+                state.prove([*state.checkpoint.latest, *progress.ahead])
         return repeats
 
     def _stop(self, lane: Lane, state: HeldLane) -> None:

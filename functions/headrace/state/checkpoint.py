@@ -21,6 +21,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     advanced_at: float = 0
     newest: float = 0
     """The latest source timestamp among the finished records, which a producer's clock can put past `advanced_at`."""
+    latest: tuple[Span, ...] = ()
+    """The span by which a stream's position last moved. It joins `proven` when a batch comes again."""
     proven: tuple[Span, ...] = ()
     """The latest spans that were delivered and yet not acknowledged. A replay of a failure object passes them over."""
     holder: str = ""
@@ -43,7 +45,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         item |= {name: number(time) for name in _TIMES if (time := getattr(self, name))}
         if self.progress.position != START:
             item["position"] = {"S": format_position(self.progress.position)}
-        for name, spans in (("ahead", self.progress.ahead), ("proven", self.proven)):
+        for name, spans in (("ahead", self.progress.ahead), ("latest", self.latest), ("proven", self.proven)):
             if spans:
                 item[name] = {"S": " ".join("-".join(map(format_position, span)) for span in spans)}
         if self.stopped:
@@ -61,6 +63,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         return cls(
             revision=int(values.get("revision", 0)),
             progress=Progress(position, _spans(values.get("ahead", ""))),
+            latest=_spans(values.get("latest", "")),
             proven=_spans(values.get("proven", "")),
             stopped=values.get("stopped", False),
             **plain,
