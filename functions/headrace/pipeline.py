@@ -67,6 +67,7 @@ class Pipeline:
         records: list[Record] = []
         lanes: set[object] = set()
         size, stride = 0, 1
+        longest_stride = 1 if any(step.may_be_slow for step in filters) else _LONGEST_STRIDE
         while waiting:
             began = deadline.spare()
             most = max(1, min(stride, _SLICE_LANES - len(lanes)))
@@ -81,7 +82,7 @@ class Pipeline:
             if ends and not (waiting and decoding.same_position(records[-1].source, waiting[0])):
                 break
             if began - spare < 0.05:
-                stride = min(stride * 2, _LONGEST_STRIDE)
+                stride = min(stride * 2, longest_stride)
         records = _apply(filters[first_stateful:], records, deadline)
         decoding.mark_last(records)
         return records

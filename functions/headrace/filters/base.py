@@ -12,6 +12,8 @@ from headrace.model.values import result_bytes
 class Filter(ABC):
     stateful = False
     """Whether it stores something, and so should see as many records at a time as it can."""
+    may_be_slow = False
+    """Whether one record can take so long that the deadline must be looked at after each."""
 
     def in_replay(self) -> "Filter":
         """What takes its place in a replay, whose records come out of order and must not change what is stored."""

@@ -16,6 +16,7 @@ _MAX_DETAIL_CHARACTERS = 4000
 
 
 class Python(RecordFilter):
+    may_be_slow = True
     _true_keeps = True
 
     def __init__(self, config: PythonFilter, route: Route, services: Services) -> None:
