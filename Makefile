@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint quick install lock
+.PHONY: run test lint quick simulate install lock
 
 run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue
 	@$(BIN)/headrace demo
@@ -12,6 +12,9 @@ test: lint node_modules/installed ## Every check
 
 quick: .venv/installed ## The tests that start no server
 	$(BIN)/pytest -m 'not slow and not optin'
+
+simulate: .venv/installed ## 100,000 seeded histories with faults, or HISTORIES=n; SEED=n traces one
+	@$(BIN)/python -m tests.simulation $(if $(SEED),--seed $(SEED)) $(if $(HISTORIES),--histories $(HISTORIES))
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,109 @@
+"""Which faults a history has, and when they strike.
+
+A history draws only some kinds. With all of them at once, one fault would mostly hide what the next could show.
+"""
+
+from collections import Counter
+
+# Each is the chance per opportunity, before the history's own intensity.
+ON_CALLS = {
+    "kill before a call": 0.5,
+    "kill during a call": 1.0,
+    "lost reply": 1.0,
+    "lost request": 0.4,
+    "stored late": 1.0,
+    "server error": 0.5,
+    "refused connection": 0.4,
+    "throttling": 0.6,
+    "stall": 0.5,
+    "expired token": 0.5,
+}
+OTHERS = {
+    "outage of six hours": 0.2,
+    "failed entry in a 200": 1.0,
+    "failing read-back": 3.0,
+    "event of a queued run": 3.0,
+    "unprocessed keys": 1.0,
+    "cancelled transaction": 1.0,
+    "busy scheduler": 5.0,
+    "paused DAG": 3.0,
+    "batch cut anew": 5.0,
+    "batch repeated after success": 2.0,
+    "overlapping invocation": 2.0,
+    "batch given up": 1.5,
+    "overlapping replay": 4.0,
+    "cold start": 2.0,
+}
+CONSEQUENCES = (
+    "lost reply from DynamoDB",
+    "DynamoDB request stored late",
+    "Airflow POST stored late",
+    "retry by the SDK",
+    "timeout",
+    "paged read-back",
+    "response too large",
+    "skewed clock",
+    "bad record",
+    "record refused by the sink",
+)
+"""Counted too, so that a test can show that the histories reach them."""
+
+KINDS = (*ON_CALLS, *OTHERS, *CONSEQUENCES)
+
+SIX_HOURS = 6 * 3600
+_RARE = {"outage of six hours": 0.12, "batch given up": 0.2, "paused DAG": 0.25}
+
+
+class Faults:
+    def __init__(self, random, timeline):
+        self._random = random
+        self._timeline = timeline
+        intensity = random.choice([0.02, 0.05, 0.1])
+        self._chances = {
+            kind: min(0.7, chance * intensity)
+            for kind, chance in (ON_CALLS | OTHERS).items()
+            if random.random() < _RARE.get(kind, 0.45)
+        }
+        self._on_calls = [kind for kind in ON_CALLS if kind in self._chances]
+        self._left = 0
+        self._down = ()
+        self._down_until = 0.0
+        self.calm_from = 0.0
+        self.fired = Counter()
+
+    def begin(self):
+        """A storm ends after some faults or some time, whichever is first."""
+        self._left = self._random.choice([3, 8, 20, 50])
+        self.calm_from = self._timeline.time + 900
+
+    def rule_out(self, kind):
+        self._chances.pop(kind, None)
+
+    def strikes(self, kind, weight=1.0):
+        if kind not in self._chances or not self._is_stormy or self._random.random() >= self._chances[kind] * weight:
+            return False
+        self._left -= 1
+        self.count(kind)
+        return True
+
+    def on_call(self, weight, fits):
+        if self._is_stormy:
+            return next((kind for kind in self._on_calls if fits(kind) and self.strikes(kind, weight)), None)
+        return None
+
+    def count(self, kind):
+        self.fired[kind] += 1
+        self._timeline.note("fault", kind)
+
+    def begin_outage(self, service):
+        self._down = (service,) if self._random.random() < 0.8 else ("airflow", "dynamodb", "s3", "sqs")
+        self._down_until = self._timeline.time + SIX_HOURS
+        self.calm_from = self._down_until + 300
+        self.rule_out("outage of six hours")
+
+    def outage_left(self, service=None):
+        return max(0.0, self._down_until - self._timeline.time) if service is None or service in self._down else 0.0
+
+    @property
+    def _is_stormy(self):
+        return self._left > 0 and self._down_until <= self._timeline.time < self.calm_from

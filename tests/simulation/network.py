@@ -1,0 +1,126 @@
+"""All that can happen to a request between the function and a service, the SDK's own retries included."""
+
+from headrace.model.errors import NotNow, OutcomeUnknown
+from tests.fakes.airflow_fronts import http_response, mwaa_error
+from tests.fakes.errors import aws_error, refused, timed_out
+
+_SDK_ATTEMPTS = 3
+_LATEST_AWS_REQUEST = 120
+_READS = ("get_", "list_", "batch_get_")
+
+
+class _Failed(Exception):
+    """An attempt ended in the named way."""
+
+
+class Network:
+    def __init__(self, stage, backends):
+        self._stage = stage
+        self._backends = backends
+        self._faults = stage.faults
+        self._random = stage.random
+
+    def send(self, call, invocation):
+        fault = None
+        for attempt in range(_SDK_ATTEMPTS if call.retry else 1):
+            if attempt:
+                self._faults.count("retry by the SDK")
+                invocation.sleep(self._random.random() * 2 ** (attempt - 1))
+            # Trouble tends to last, or the SDK's retries would hide nearly all of it.
+            fault = fault if fault and self._random.random() < 0.6 else self._draw(call)
+            try:
+                return self._attempt(call, invocation, fault)
+            except _Failed as failure:
+                ending = failure.args[0]
+                self._stage.timeline.note(invocation.name, call.name, "ends in", ending)
+        invocation.may_forget |= call.service == "dynamodb"
+        return _as_the_client_reports(ending, call)
+
+    def _draw(self, call):
+        def fits(kind):
+            return kind != "expired token" or call.service == "http"
+
+        # Writes are where records are lost or repeated.
+        return self._faults.on_call(2.0 if _writes(call) else 0.3, fits)
+
+    def _attempt(self, call, invocation, fault):
+        service = "airflow" if call.service in ("mwaa", "http") else call.service
+        self._before_sending(invocation, fault)
+        if self._faults.outage_left(service) or fault == "refused connection":
+            raise _Failed("403" if self._random.random() < 0.3 and fault is None else "a refused connection")
+        if fault == "throttling":
+            raise _Failed("throttling")
+        if _writes(call) and self._faults.strikes("outage of six hours"):
+            self._faults.begin_outage(service)
+            fault = self._random.choice(["lost reply", "kill during a call", "stored late", None])
+        if fault in (None, "stall", "expired token"):
+            try:
+                return self._backends.serve(call, invocation, answered=True)
+            finally:
+                invocation.sleep(self._latency())
+        raise _Failed(self._go_unanswered(call, invocation, fault, service))
+
+    def _before_sending(self, invocation, fault):
+        if fault == "kill before a call":
+            invocation.kill()
+        if fault == "stall":
+            left = invocation.deadline - self._stage.timeline.time
+            invocation.sleep(max(0.0, left * self._random.choice([0.3, 0.6, 0.99, 1.0])))
+        if fault == "expired token":
+            tokens = self._stage.world.airflow.tokens
+            tokens.update(dict.fromkeys(tokens, 0))
+        invocation.sleep(self._latency())
+
+    def _go_unanswered(self, call, invocation, fault, service):
+        random, timeline = self._random, self._stage.timeline
+        quick = fault in ("server error", "kill during a call") or random.random() < 0.5
+        timeout = min(12, invocation.timeout / 3) / (_SDK_ATTEMPTS if call.retry else 1)
+        wait = min(self._latency() if quick else timeout, invocation.deadline - timeline.time)
+        late = fault == "stored late" or (fault == "kill during a call" and random.random() < 0.5)
+        if late and _writes(call):
+            # The promise ends where Airflow stores a request more than `settle_seconds` after it was given up.
+            latest = self._stage.plan.settle if service == "airflow" else _LATEST_AWS_REQUEST
+            delay = wait + latest * random.choice([0.001, 0.02, random.random(), 0.999])
+            timeline.after(delay, lambda: self._backends.serve_unheard(call, invocation))
+            if kind := {"dynamodb": "DynamoDB request stored late", "airflow": "Airflow POST stored late"}.get(service):
+                self._faults.count(kind)
+        elif fault != "lost request" and (fault != "server error" or random.random() < 0.5):
+            self._backends.serve_unheard(call, invocation)
+        if fault == "lost reply" and service == "dynamodb" and _writes(call):
+            self._faults.count("lost reply from DynamoDB")
+        invocation.sleep(wait)
+        if fault == "kill during a call":
+            invocation.kill()
+        return "500" if fault == "server error" or (late and quick) else "no answer"
+
+    def _latency(self):
+        return 0.002 + 0.2 * self._random.random() ** 4
+
+
+def _writes(call):
+    if call.service == "http":
+        return call.request["method"] == "POST" and "/api/" in call.request["url"]
+    if call.service == "mwaa":
+        return call.request.get("Method") == "POST"
+    return not call.operation.startswith(_READS)
+
+
+def _as_the_client_reports(ending, call):
+    if call.service == "http":
+        if ending == "no answer":
+            raise OutcomeUnknown("the web server gave no answer")
+        if ending == "a refused connection":
+            raise NotNow("the web server is out of reach")
+        return http_response(429 if ending == "throttling" else int(ending))
+    raise _aws_failure(ending, call)
+
+
+def _aws_failure(ending, call):
+    if ending == "500":
+        # The SDK would repeat MWAA's own error, and not Airflow's.
+        passed_on = call.operation == "invoke_rest_api" and not call.retry
+        return mwaa_error(500) if passed_on else aws_error("InternalServerError", 500)
+    codes = {"throttling": ("ThrottlingException", 400), "403": ("AccessDeniedException", 403)}
+    if ending in codes:
+        return aws_error(*codes[ending])
+    return timed_out() if ending == "no answer" else refused()

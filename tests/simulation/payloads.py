@@ -1,0 +1,42 @@
+"""The records in what a sink stored, read as a consumer reads them. Receipts and checkpoints are never consulted."""
+
+import base64
+import json
+
+
+def in_airflow(content, s3):
+    """`content` is an event's `extra` or a run's `conf`. A wake-up holds nothing."""
+    payload = content.get("payload")
+    if payload is None:
+        return []
+    items = payload["message_batch"] if isinstance(payload, dict) else [payload]
+    return [_follow(_item_bytes(item), s3) for item in items]
+
+
+def in_message(message, s3):
+    return _follow(message["MessageBody"].encode(), s3)
+
+
+def in_dead_letter(body, workload):
+    """The sink's name, and the bytes of the record that the letter keeps."""
+    letter = json.loads(body)
+    if letter["released"]:
+        return letter["sink"], base64.b64decode(letter["released"]["data"])
+    event = letter["event"]
+    (raw,) = event["Records"] if "Records" in event else next(iter(event["records"].values()))
+    data = raw["body"].encode() if "body" in raw else base64.b64decode(raw.get("value") or raw["kinesis"]["data"])
+    entry = next(entry for entry in workload.entries if entry.data == data)
+    return letter["sink"], entry.items[letter["path"][0] if letter["path"] else 0].data
+
+
+def _item_bytes(item):
+    if isinstance(item, str):
+        return item.encode()
+    return item["Body"].encode() if "Body" in item else base64.b64decode(item["Data"])
+
+
+def _follow(data, s3):
+    if not data.startswith(b"["):
+        return data
+    _, pointer = json.loads(data)
+    return s3.objects.get((pointer["s3BucketName"], pointer["s3Key"]), b"a pointer to nothing")
