@@ -141,6 +141,12 @@ def test_poller_keys_and_an_unset_wake_get_notes(file):
     assert [note.key for note in notes] == ["source.poll_interval", "sink[1].wake"]
 
 
+@pytest.mark.parametrize(("source", "seconds", "warned"), [(KINESIS, 240, 0), (KINESIS, 300, 1), (SQS, 60, 1)])
+def test_a_timeout_that_outlasts_fifo_deduplication_gets_a_warning(file, source, seconds, warned):
+    _, notes = read_route(file(source, QUEUE, f"[function]\ntimeout_seconds = {seconds}"))
+    assert [note.key for note in notes] == ["function.timeout_seconds"] * warned
+
+
 def test_overrides_replace_and_remove_keys(file):
     overrides = {"sinks": {"main": {"queue_name": None, "queue_url": QUEUE_URL}}}
     assert load_route(file(KINESIS, QUEUE), overrides).sinks[0].queue == "in"

@@ -38,6 +38,8 @@ def check(
     _sinks(sinks, source, report)
     if function and function.security_group_ids and not function.subnet_ids:
         report.error(("function", "subnet_ids"), "is missing; security_group_ids need the subnets of their VPC")
+    if function and any(isinstance(sink, model.AwsSqsSink) and sink.fifo for sink in sinks.values()):
+        _deduplication_window(source, function, report)
 
 
 def check_decoder(decoder: object, path: KeyPath, report: Report) -> None:
@@ -47,6 +49,17 @@ def check_decoder(decoder: object, path: KeyPath, report: Report) -> None:
         report.error((*path, "schema"), 'is missing; name a schema file, or set framing = "confluent" or "glue"')
     elif decoder.framing == "confluent" and not decoder.registry_url:
         report.error((*path, "registry_url"), "is missing; give the registry's URL, or a schema file in `schema`")
+
+
+def _deduplication_window(source: model.SourceConfig | None, function: model.Function, report: Report) -> None:
+    # A stream's batch comes again after the timeout, and a queue's after a visibility timeout of six times that.
+    longest = 45 if isinstance(source, model.SqsSource) else 240
+    if function.timeout_seconds > longest:
+        report.note(
+            ("function", "timeout_seconds"),
+            "is so long that after a crash the batch can come again later than the five minutes in which a FIFO "
+            f"queue drops repeats; write {longest} or less",
+        )
 
 
 def _one_of(table: model.Table, first: str, second: str, path: KeyPath, report: Report) -> None:
