@@ -1,5 +1,7 @@
-"""For tests of routes."""
+"""For tests of routes: `try_route` runs one with no AWS and no network, on events built from plain values."""
 
 from headrace.testing.events import Message, kafka_event, kinesis_event, sqs_event
+from headrace.testing.results import Fate, Trial
+from headrace.testing.trial import try_route
 
-__all__ = ["Message", "kafka_event", "kinesis_event", "sqs_event"]
+__all__ = ["Fate", "Message", "Trial", "kafka_event", "kinesis_event", "sqs_event", "try_route"]

@@ -1,0 +1,156 @@
+"""A route's own source, decoders, filters and sinks, run on records with no AWS."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.delivery.packing import Outbox
+from headrace.filters.base import Filter
+from headrace.model.deadline import Deadline
+from headrace.model.errors import BadRecord
+from headrace.model.outcome import Parcel
+from headrace.model.record import Record, SourceRecord, Verdict
+from headrace.outlet import Outlet
+from headrace.pipeline import Pipeline
+from headrace.route import Route, load_route
+from headrace.route.model import AirflowSink, KafkaSource, KinesisSource, PythonFilter, SqsSource, WhereFilter
+from headrace.testing.events import kafka_event, kinesis_event, sqs_event
+from headrace.testing.offline import Offline
+from headrace.testing.results import Fate, Status, Trial
+
+Batch = Mapping[str, Any] | Iterable[Any]
+"""A Lambda event, or records: plain values and `Message`s."""
+
+
+def try_route(route: Route | str | PathLike[str], *batches: Batch) -> Trial:
+    """What each sink would get from the batches, and why it would not get the rest.
+
+    Raises RouteError for a wrong route file, and UnknownEvent for an event from another kind of source.
+    """
+    run = _Run(route if isinstance(route, Route) else load_route(route))
+    for batch in batches:
+        if isinstance(batch, str | bytes):
+            raise TypeError("a batch is a list of records, or a Lambda event; put this record in a list")
+        run.take(dict(batch) if isinstance(batch, Mapping) else run.event_of(batch))
+    return run.trial
+
+
+class _Run:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._offline = Offline()
+        # However Airflow is reached, it gets the same content, and MWAA's way needs no login.
+        sinks = tuple(
+            replace(sink, url=None, auth="invoke", mwaa_environment="offline")
+            if isinstance(sink, AirflowSink)
+            else sink
+            for sink in route.sinks
+        )
+        self._pipeline = Pipeline(replace(route, sinks=sinks), self._offline.services)
+        self._drops: dict[object, str] = {}
+        steps = zip(self._pipeline.filters, _drop_reasons(route), strict=True)
+        self._filters = [_Witness(step, reason, self._drops) for step, reason in steps]
+        self._numbers: dict[SourceRecord, int] = {}
+        self._parts: Counter[SourceRecord] = Counter()
+        self.trial = Trial(requests={sink.name: [] for sink in route.sinks})
+
+    def event_of(self, records: Iterable[Any]) -> dict[str, Any]:
+        source, start = self._route.source, len(self._numbers)
+        if isinstance(source, KinesisSource):
+            return kinesis_event(records, stream=source.stream, start=start)
+        if isinstance(source, SqsSource):
+            return sqs_event(records, queue=source.queue, start=start)
+        return kafka_event(records, topic=source.topics[0], start=start)
+
+    def take(self, event: dict[str, Any]) -> None:
+        waiting = deque(self._pipeline.source.read(event))
+        self._numbers |= {entry: number for number, entry in enumerate(waiting, len(self._numbers) + 1)}
+        while waiting:
+            records = self._pipeline.next_slice(waiting, self._deadline(), self._filters)
+            endings = {outlet.name: self._deliver(outlet, records) for outlet in self._pipeline.outlets}
+            for record in records:
+                self._parts[record.source] += 1
+                place = self._numbers[record.source], self._parts[record.source]
+                for sink, by_record in endings.items():
+                    status, reason, detail = by_record[record]
+                    self.trial.fates.append(Fate(*place, sink, status, record.data, reason, detail, record.released))
+
+    def _deadline(self) -> Deadline:
+        timeout = self._route.function.timeout_seconds
+        return Deadline(self._offline, self._offline.now() + timeout, timeout)
+
+    def _deliver(self, outlet: Outlet, records: list[Record]) -> dict[Record, tuple[Status, str, str]]:
+        wanted = outlet.wanted(records)
+        outlet.sink.check_ready(self._deadline())
+        endings: dict[Record, tuple[Status, str, str]] = {}
+        parcels: list[Parcel] = []
+        for record in records:
+            verdict = wanted.get(record, record.verdict)
+            if verdict is None and record in wanted:
+                try:
+                    parcels.append(outlet.sink.prepare(record))
+                except BadRecord as error:
+                    verdict = error
+                else:
+                    endings[record] = "sent", "", ""
+                    continue
+            endings[record] = self._unsent(outlet, record, verdict)
+        outbox = Outbox(parcels)
+        while calls := outbox.next_calls(outlet.sink.limits, outlet.sink.limits.parcels):
+            for call in calls:
+                outlet.sink.send(call, self._deadline())
+        self.trial.requests[outlet.name] += self._offline.requests
+        self._offline.requests.clear()
+        return endings
+
+    def _unsent(self, outlet: Outlet, record: Record, verdict: Verdict | BadRecord | None) -> tuple[Status, str, str]:
+        if isinstance(verdict, BadRecord):
+            return "dead_letter", verdict.reason, verdict.detail
+        if verdict is Verdict.BLOCKED:
+            return "blocked", self._offline.cause, ""
+        if verdict is Verdict.BUFFERED:
+            return "buffered", "taken by the rollback buffer, which released nothing for it", ""
+        if verdict is None:
+            where = next(sink.where for sink in self._route.sinks if sink.name == outlet.name)
+            return "dropped", f"where is false: {where}", ""
+        early = (
+            "it holds nothing to forward once decoded" if record.data is None else "message_filtering does not match"
+        )
+        return "dropped", self._drops.get(_identity(record), early), ""
+
+
+class _Witness(Filter):
+    """A filter that notes which records it drops."""
+
+    def __init__(self, step: Filter, reason: str, drops: dict[object, str]) -> None:
+        self.stateful = step.stateful
+        self._step = step
+        self._reason = reason
+        self._drops = drops
+
+    def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
+        undecided = [record for record in records if record.verdict is None]
+        records = self._step.apply(records, deadline)
+        self._drops |= {_identity(one): self._reason for one in undecided if one.verdict is Verdict.DROPPED}
+        return records
+
+
+def _identity(record: Record) -> object:
+    """The rollback buffer copies records and numbers them anew."""
+    return record.source, record.path, record.index if record.released else None
+
+
+def _drop_reasons(route: Route) -> Iterator[str]:
+    if isinstance(route.source, KafkaSource):
+        function = route.source.apply_function
+        yield f"apply_function {function} returned a false value" if function else "it is a tombstone, or empty"
+    for number, step in enumerate(route.filters, 1):
+        if isinstance(step, PythonFilter):
+            yield f"filter {number}: {step.function} returned a false value"
+        else:
+            yield (
+                f"filter {number} is false: {step.expression}" if isinstance(step, WhereFilter) else f"filter {number}"
+            )
