@@ -2,20 +2,57 @@
 
 import typer
 
+from headrace_cli.check import check
+from headrace_cli.dead_letters import dead_letters
 from headrace_cli.demo import demo
 from headrace_cli.dev import dev
+from headrace_cli.doctor import doctor
+from headrace_cli.init import init
+from headrace_cli.migrate import migrate
+from headrace_cli.replay import replay
+from headrace_cli.schema import schema
 from headrace_cli.send import send
+from headrace_cli.status import status
+from headrace_cli.try_command import try_command
 
 app = typer.Typer(
-    help="Kinesis, SQS and Kafka into Airflow or a FIFO queue: nothing lost, nothing twice, in order.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Errors quote users' text.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 
-for command in (demo, dev, send):
-    app.command()(command)
+
+def _print_version(wanted: bool) -> None:
+    from importlib.metadata import version
+
+    if wanted:
+        print(f"headrace {version('headrace')}")
+        raise typer.Exit
 
 
-def main() -> None:
-    app(prog_name="headrace")
+@app.callback()
+def headrace(
+    _version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Kinesis, SQS and Kafka into Airflow or a FIFO queue: nothing lost, nothing twice, in order.
+
+    Example: headrace init pipelines
+    """
+
+
+app.command(short_help="Start a deployable project.")(init)
+app.command(short_help="Write routes for existing watchers, or for Oura's sink.")(migrate)
+app.command(short_help="List every error in route files.")(check)
+app.command("try", short_help="Show what each sink would get from some records.")(try_command)
+app.command(short_help="Print the JSON Schema of route files.")(schema)
+app.command(short_help="Run the whole flow once on this machine.")(demo)
+app.command(short_help="Run your routes and DAGs on this machine.")(dev)
+app.command(short_help="Put records into the running `dev`.")(send)
+app.command(short_help="Compare the live set-up with the routes.")(doctor)
+app.command(short_help="Show checkpoints, holds and dead letters.")(status)
+app.command(short_help="Send dead letters through their route again.")(replay)
+app.add_typer(dead_letters, short_help="List, show and delete dead letters.")

@@ -83,6 +83,10 @@ def report_unknown_key(path: KeyPath, known: Collection[str], report: Report) ->
     key = str(path[-1])
     if key in _CREDENTIALS:
         report.error(path, "secrets never stand in a route file; put it in Secrets Manager, and name that in `secret`")
+    elif key.startswith("todo_"):
+        report.error(
+            path, f"`headrace migrate` left this open; put the value here, as {key.removeprefix('todo_')} = ..."
+        )
     else:
         report.error(path, f"is not a known key; {suggest(key, known)}")
 

@@ -9,11 +9,13 @@ POLLER_KEYS = frozenset(
     {
         "aws_conn_id",
         "botocore_config",
+        "dlq_topic",
         "kafka_config_id",
         "max_messages",
         "num_batches",
         "poll_interval",
         "poll_timeout",
+        "trigger_queue",
         "verify",
         "visibility_timeout",
         "wait_time_seconds",

@@ -1,0 +1,162 @@
+"""`headrace dead-letters`."""
+
+import base64
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from headrace_cli.operations.options import Ids, RouteName, Selection, Whereabouts, aws_errors
+from headrace_cli.option_groups import with_option_groups
+from headrace_cli.terminal import MISUSE, JsonFlag, counted, fail, out, print_json
+
+if TYPE_CHECKING:
+    from headrace_cli.operations.failures import Failures
+
+_DELETED_AT_ONCE = 200
+
+dead_letters = typer.Typer(
+    name="dead-letters",
+    help="List, show and delete the records that a route has set aside.\n\nExample: headrace dead-letters list orders",
+    no_args_is_help=True,
+)
+
+
+@dead_letters.command("list")
+@with_option_groups
+def list_letters(route: RouteName, selection: Selection, where: Whereabouts, as_json: JsonFlag = False) -> None:
+    """List a route's dead letters, and the batches that Lambda gave up on, in the order of a replay.
+
+    Example: headrace dead-letters list orders --since 6h
+    """
+    from headrace_cli.operations.failures import described, print_failures
+
+    with aws_errors():
+        failures = _stored(route, where).select((), selection)
+    if as_json:
+        print_json({"dead_letters": [described(failure) for failure in failures]})
+    elif failures:
+        print_failures(failures)
+    else:
+        out.print("No dead letters." if selection == Selection() else "No dead letter matches.")
+
+
+@dead_letters.command()
+@with_option_groups
+def show(
+    route: RouteName,
+    id: Annotated[str, typer.Argument(help="An id from `dead-letters list`, or an S3 key.")],
+    where: Whereabouts,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show one dead letter, with its record. With --json it is the stored object, which `headrace try` reads.
+
+    Example: headrace dead-letters show orders 3f2a9c1b7d4e
+    """
+    with aws_errors():
+        stored = _stored(route, where)
+        failures = stored.select([id], Selection())
+        body = stored.bucket.get(failures[0].key) if failures else None
+    if body is None:
+        fail("This dead letter has just been replayed or deleted.")
+    (failure,) = failures
+    if failure.kind == "unreadable":
+        fail(f"s3://{stored.bucket.name}/{failure.key}: {failure.reason}")
+    document = json.loads(body)
+    if as_json:
+        print_json(document)
+        return
+    facts = {
+        "Object": f"s3://{stored.bucket.name}/{failure.key}",
+        "Stored": failure.stored_at,
+        "Sink": failure.sink or "(all)",
+        "Lane": failure.lane,
+        "Position": failure.position,
+        "Reason": failure.reason,
+        "Detail": document.get("detail"),
+    }
+    for label, value in [*facts.items(), *(("Record", _readable(data)) for data in _records(document))]:
+        if value:
+            out.print(f"{label:9} " + value.rstrip("\n").replace("\n", "\n" + " " * 10))
+
+
+@dead_letters.command()
+@with_option_groups
+def delete(
+    route: RouteName,
+    selection: Selection,
+    where: Whereabouts,
+    ids: Ids = None,
+    everything: Annotated[bool, typer.Option("--all", help="All of the route's.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete dead letters, so that their records are never delivered. It asks first.
+
+    Example: headrace dead-letters delete orders --reason "not JSON"
+    """
+    from headrace.live import in_threads
+    from headrace_cli.operations.failures import print_failures
+    from headrace_cli.operations.progress import progress
+
+    # An empty filter, as from a shell variable that is not set, must not mean all.
+    if everything == bool(ids or any(vars(selection).values())):
+        fail("Choose what to delete: ids, a filter such as --reason, or else --all.", MISUSE)
+    with aws_errors():
+        stored = _stored(route, where)
+        failures = stored.select(ids or (), selection)
+        keys = [failure.key for failure in failures]
+        if keys and not yes:
+            if as_json or not _is_interactive():
+                fail(f"Nothing was deleted. To delete {counted(len(keys), 'dead letter')}, add --yes.", MISUSE)
+            print_failures(failures)
+            typer.confirm(f"Delete {counted(len(keys), 'dead letter')}?", abort=True, err=True)
+        with progress("Deleting") as report:
+            for start in range(0, len(keys), _DELETED_AT_ONCE):
+                report(f"{start:,} of {len(keys):,}")
+                in_threads(stored.bucket.delete, keys[start : start + _DELETED_AT_ONCE])
+    if as_json:
+        print_json({"deleted": keys})
+    else:
+        out.print(f"Deleted {counted(len(keys), 'dead letter')}.")
+
+
+def _is_interactive() -> bool:
+    return sys.stdin.isatty()
+
+
+def _stored(route: str, where: Whereabouts) -> "Failures":
+    from headrace_cli.operations.failures import Failures
+    from headrace_cli.operations.targets import Deployment
+
+    return Failures(Deployment(where).target(route, ("bucket",)))
+
+
+def _records(document: dict[str, Any]) -> Iterator[bytes | str | None]:
+    """As their producers wrote them. Text here is what could not be taken out of base64."""
+    if released := document.get("released"):
+        yield _from_base64(released["data"])
+        return
+    event = document.get("event") or json.loads(document["payload"])
+    for entry in event.get("Records", ()):
+        yield _from_base64(entry["kinesis"].get("data")) if "kinesis" in entry else entry.get("body")
+    for messages in event.get("records", {}).values():
+        yield from (_from_base64(message.get("value")) for message in messages)
+
+
+def _from_base64(text: str | None) -> bytes | str | None:
+    with suppress(ValueError, TypeError):
+        return base64.b64decode(text, validate=True)  # type: ignore[arg-type]
+    return text
+
+
+def _readable(data: bytes | str | None) -> str:
+    if not isinstance(data, bytes):
+        return str(data) if data else "(empty)"
+    try:
+        return data.decode() or "(empty)"
+    except UnicodeDecodeError:
+        return f"(base64) {base64.b64encode(data).decode()}"

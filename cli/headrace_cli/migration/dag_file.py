@@ -1,0 +1,225 @@
+"""Follows the top level of one DAG file, statement by statement, and notes its triggers and assets."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from headrace.route import Problem
+from headrace_cli.migration.found import AssetWatcher, Found, Trigger, Watch
+from headrace_cli.migration.source_table import TRIGGERS
+from headrace_cli.migration.values import Evaluator, Uncertain, Unknown, first_unknown
+
+_MUTATORS = {"append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse", "update", "add", "setdefault"}
+_MOST_TURNS = 10_000
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A module, or a name in one, that is not among the user's files."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+
+class DagFile(Evaluator):
+    def __init__(
+        self, file: str, found: Found, given: Mapping[str, str], imported: Callable[[str, int], "DagFile | None"]
+    ) -> None:
+        """`imported` gives the user's own module of a name and a relative level."""
+        super().__init__(given)
+        self._file = file
+        self._found = found
+        self._imported = imported
+        self._seen: set[ast.Call] = set()
+        self._changing: set[str] = set()
+        self._turns = count()
+
+    def read(self, tree: ast.Module) -> None:
+        self._changing = set(_changed_names(tree))
+        self._follow(tree.body)
+        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and node not in self._seen]
+        unread = [call for call in calls if self._class_of(call) in TRIGGERS]
+        for call in unread or [call for call in calls if any(word.arg == "watchers" for word in call.keywords)]:
+            message = (
+                "is built in a function, a loop or a branch that only a run could follow; write its route yourself"
+            )
+            self._list(call, ast.unparse(call.func), message)
+
+    def _list(self, node: ast.expr, key: str, message: str) -> None:
+        self._found.unresolved.append(Problem(self._file, node.lineno, key, message))
+
+    def _follow(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            match statement:
+                case ast.Assign(targets=targets, value=value):
+                    result = self.value(value)
+                    for target in targets:
+                        self._bind(target, result)
+                case ast.AnnAssign(target=target, value=ast.expr() as value):
+                    self._bind(target, self.value(value))
+                case ast.Expr(value=value):
+                    self.value(value)
+                case ast.Import() | ast.ImportFrom():
+                    self._import(statement)
+                case _:
+                    self._block(statement)
+
+    def _block(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.With(items=items, body=body):
+                for item in items:
+                    self.value(item.context_expr)
+                    self._forget(item)
+                self._follow(body)
+            case ast.If(test=test) if not first_unknown(holds := self.value(test)):
+                self._follow(statement.body if holds else statement.orelse)
+                for skipped in statement.orelse if holds else statement.body:
+                    self._seen.update(node for node in ast.walk(skipped) if isinstance(node, ast.Call))
+            case ast.For(iter=values) if not _jumps(statement) and (turns := self._turns_of(values)) is not None:
+                for turn in turns:
+                    self._bind(statement.target, turn)
+                    self._follow(statement.body)
+                self._follow(statement.orelse)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+                for decorator in statement.decorator_list:
+                    self._decorator(decorator, name)
+                self.names[name] = Imported(f"{self._file}: {name}")
+            case ast.Try(body=body) if all(isinstance(line, ast.Import | ast.ImportFrom) for line in body):
+                self._follow(body)
+                self._forget(statement)
+            case _:
+                self._forget(statement)
+
+    def _turns_of(self, node: ast.expr) -> list[Any] | None:
+        values = self.value(node)
+        if not isinstance(values, list | tuple | dict | set) or any(next(self._turns) > _MOST_TURNS for _ in values):
+            return None
+        return sorted(values, key=str) if isinstance(values, set) else list(values)
+
+    def _forget(self, node: ast.AST) -> None:
+        for name in ast.walk(node):
+            if isinstance(name, ast.Name) and not isinstance(name.ctx, ast.Load):
+                self.names[name.id] = Unknown(f"{name.id}, as line {name.lineno} may set it", name.id)
+            elif isinstance(name, ast.alias) and not isinstance(self.names.get(name.asname or name.name), Imported):
+                self.names.pop(name.asname or name.name, None)
+
+    def _bind(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            changes = target.id in self._changing
+            self.names[target.id] = Unknown(f"{target.id}, which the file changes", target.id) if changes else value
+        elif isinstance(target, ast.Tuple) and isinstance(value, list | tuple) and len(value) == len(target.elts):
+            for part, its in zip(target.elts, value, strict=True):
+                self._bind(part, its)
+        else:
+            self._forget(target)
+
+    def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                path = alias.name if alias.asname else alias.name.partition(".")[0]
+                self.names[alias.asname or path] = self._imported(path, 0) or Imported(path)
+                continue
+            module, path = self._imported(statement.module or "", statement.level), statement.module or ""
+            if alias.name != "*":
+                path = f"{path}.{alias.name}".lstrip(".")
+                own = module.names[alias.name] if module and alias.name in module.names else None
+                value = own if own is not None else self._imported(path, statement.level) or Imported(path)
+                self._bind(ast.Name(alias.asname or alias.name), value)
+            elif module:
+                self.names |= {name: value for name, value in module.names.items() if not name.startswith("_")}
+            elif not path.startswith("airflow"):
+                self.names = {name: value for name, value in self.names.items() if isinstance(value, Imported)}
+
+    def _of_name(self, node: ast.Name) -> Any:
+        value = super()._of_name(node)
+        is_constant = isinstance(value, Imported) and node.id.isupper()
+        return self.look_up(node.id, Unknown(str(value))) if is_constant else value
+
+    def _of_attribute(self, node: ast.Attribute) -> Any:
+        owner, unknown = self.value(node.value), Unknown(ast.unparse(node))
+        return self.look_up(node.attr, owner.names.get(node.attr, unknown) if isinstance(owner, DagFile) else unknown)
+
+    def _of_listcomp(self, node: ast.ListComp) -> Any:
+        (loop,) = node.generators
+        if loop.ifs or (turns := self._turns_of(loop.iter)) is None:
+            raise Uncertain(Unknown(ast.unparse(node)))
+        outer, values = dict(self.names), []
+        for turn in turns:
+            self._bind(loop.target, turn)
+            values.append(self.value(node.elt))
+        self.names = outer
+        return values
+
+    def _class_of(self, call: ast.Call) -> str:
+        """Airflow's name for what is called. A user's own class of the same name keeps its module."""
+        first, dot, rest = ast.unparse(call.func).partition(".")
+        origin = self.names.get(first)
+        path = f"{origin}{dot}{rest}" if isinstance(origin, Imported) else f"airflow.{first}{dot}{rest}"
+        return path.rpartition(".")[2] if path.startswith("airflow.") else path
+
+    def _of_call(self, node: ast.Call) -> Any:
+        self._seen.add(node)
+        kind = self._class_of(node)
+        if kind not in (*TRIGGERS, "Asset", "AssetWatcher"):
+            return super()._of_call(node)
+        args, keywords = self.arguments(node)
+        if kind in TRIGGERS:
+            self._found.triggers.append(Trigger(self._file, node.lineno, kind, args, keywords))
+            return self._found.triggers[-1]
+        if kind == "AssetWatcher":
+            return AssetWatcher(keywords.get("trigger", args[1] if len(args) > 1 else Unknown(ast.unparse(node))))
+        name = args[0] if args else keywords.get("name") or keywords.get("uri") or Unknown(ast.unparse(node))
+        self._watch(node, name, keywords)
+        return Unknown(f"the asset {name}")
+
+    def _decorator(self, node: ast.expr, function: str) -> None:
+        if isinstance(node, ast.Call) and self._class_of(node) == "asset":
+            self._seen.add(node)
+            keywords = self.arguments(node)[1]
+            self._watch(node, keywords.get("name") or function, keywords)
+        else:
+            self.value(node)
+
+    def _watch(self, node: ast.Call, asset: Any, keywords: dict[str, Any]) -> None:
+        watchers = keywords.get("watchers") or []
+        for watcher in watchers if isinstance(watchers, list | tuple) else [watchers]:
+            trigger = watcher.trigger if isinstance(watcher, AssetWatcher) else watcher
+            if isinstance(trigger, Trigger):
+                self._found.watches.append(Watch(trigger, asset))
+            else:
+                what = trigger.text if isinstance(trigger, Unknown) else trigger
+                message = (
+                    f"{what} is not known to be a Kinesis, SQS or Kafka trigger; if it is, write its route yourself"
+                )
+                self._list(node, "watchers", message)
+
+
+def _jumps(loop: ast.For) -> bool:
+    return any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(loop))
+
+
+def _changed_names(tree: ast.Module) -> Iterator[str]:
+    """Those whose value may be altered in place or from a function, at a time that reading cannot tell."""
+    changed: set[str] = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Global(names=names):
+                changed.update(names)
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
+                changed.update(_roots(owner))
+            case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()) | ast.Attribute(value=owner, ctx=ast.Store()):
+                changed.update(_roots(owner))
+    yield from changed
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and any(getattr(target, "id", "") in changed for target in node.targets):
+            yield from _roots(node.value)  # two names for one list
+
+
+def _roots(node: ast.expr) -> list[str]:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return [node.id] if isinstance(node, ast.Name) else []

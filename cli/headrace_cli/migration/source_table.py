@@ -1,0 +1,78 @@
+"""A trigger's arguments as a route's [source] table."""
+
+import re
+from typing import Any
+
+from headrace.route.watcher_keys import ALWAYS_TRUE, POLLER_KEYS
+from headrace_cli.migration.found import Trigger
+from headrace_cli.migration.values import Unknown
+
+_KINESIS = "stream_name aws_conn_id shard_iterator_type batch_size waiter_delay region_name verify botocore_config"
+_SQS = (
+    "sqs_queue aws_conn_id max_messages num_batches wait_time_seconds visibility_timeout message_filtering "
+    "message_filtering_match_values message_filtering_config delete_message_on_reception waiter_delay region_name "
+    "verify botocore_config"
+)
+_KAFKA = (
+    "topics apply_function kafka_config_id apply_function_args apply_function_kwargs poll_timeout poll_interval "
+    "commit_offset"
+)
+TRIGGERS = {
+    "MessageQueueTrigger": (None, ""),
+    "KinesisTrigger": ("Kinesis", _KINESIS),
+    "SqsSensorTrigger": ("Sqs", _SQS),
+    "AwaitMessageTrigger": ("Kafka", _KAFKA),
+    "KafkaMessageQueueTrigger": ("Kafka", ""),
+    "KafkaSharedStreamTrigger": ("Kafka", ""),
+}
+"""Each class's source type, and its positional parameters in order."""
+
+_SCHEMES = {"kinesis": "Kinesis", "sqs": "Sqs", "kafka": "Kafka"}
+
+
+class NotASource(Exception):
+    """Its message says why the trigger gives no route."""
+
+
+def arguments_of(trigger: Trigger) -> dict[str, Any]:
+    """All by keyword, with the source's `type`. Raises NotASource."""
+    kind, positional = TRIGGERS[trigger.kind]
+    arguments = dict(zip(positional.split(), trigger.args, strict=False)) | trigger.keywords
+    scheme, queue = arguments.pop("scheme", None), arguments.pop("queue", None)
+    if kind:
+        return {"type": kind, **arguments}
+    if isinstance(queue, str) and (found := re.fullmatch(r"kafka://[^/]*/?([^?#]*).*", queue)):
+        # The URI's host is never used: the brokers come from the connection.
+        return {"type": "Kafka", "topics": found[1].split(","), **arguments}
+    if isinstance(queue, str) and queue.startswith("https://sqs."):
+        return {"type": "Sqs", "sqs_queue": queue, **arguments}
+    given = queue or scheme or arguments.get("**")
+    if isinstance(given, str) and given in _SCHEMES:
+        return {"type": _SCHEMES[given], **arguments}
+    if isinstance(given, Unknown):
+        hint = f"pass --set {given.name}=VALUE" if given.name else "write its route yourself"
+        raise NotASource(f"its kind of source depends on {given.text}; {hint}")
+    raise NotASource(f"{given!r} is not Kinesis, SQS or Kafka; keep this watcher")
+
+
+def source_table(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without what only steers a poller, and what says no more than the default."""
+    table = {
+        key: value
+        for key, value in arguments.items()
+        if key not in POLLER_KEYS and value is not None and not (key in ALWAYS_TRUE and value is True)
+    }
+    for key in ("apply_function_args", "apply_function_kwargs"):
+        if not table.get(key):
+            table.pop(key, None)
+    if "**" in table:
+        table["further_arguments"] = table.pop("**")
+    for key in ("topics", "bootstrap_servers"):
+        if isinstance(table.get(key), str):
+            table[key] = [part.strip() for part in table[key].split(",")]
+    values = table.get("message_filtering_match_values")
+    if isinstance(values, str):
+        # Airflow would take any part of this text for a match.
+        table["message_filtering_match_values"] = Unknown(f"a list of whole values, in place of the text {values!r}")
+    required = {"Kinesis": "stream_name", "Sqs": "sqs_queue", "Kafka": "topics"}[table["type"]]
+    return {"type": table["type"], required: Unknown("not among the trigger's arguments")} | table

@@ -1,0 +1,1 @@
+"""What the commands that look after a deployment share. They use the caller's credentials, not the function's role."""

@@ -1,0 +1,39 @@
+"""The live set-up against a route. Every check only reads."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from headrace.route import load_route
+from headrace.route.model import AirflowAssetSink, AirflowDagRunSink, AwsSqsSink
+from headrace_cli.operations.doctor import airflow, function, sinks, sources
+from headrace_cli.operations.doctor.findings import Finding, Visit
+from headrace_cli.operations.targets import Deployment
+
+
+def examine(file: Path, deployment: Deployment, report: Callable[[str], None]) -> list[Finding]:
+    """Raises RouteError."""
+    route = load_route(file)
+    visit = Visit(route, deployment.account, deployment.find(route.name, ("function",)))
+    if visit.target is None:
+        with visit.checking("function"):
+            visit.warning(f"is not deployed {deployment.describe()}; run `cdk deploy --all`, or check --region")
+    else:
+        with visit.checking("function"):
+            settings = visit.account("lambda").get_function_configuration(FunctionName=visit.target.function)
+            # A construct that was given CDK objects leaves their names here.
+            overrides = settings.get("Environment", {}).get("Variables", {}).get("HEADRACE_OVERRIDES")
+            visit.route = load_route(file, json.loads(overrides or "{}"))
+            function.check(visit, settings)
+    report(f"{route.name}, source")
+    sources.check(visit)
+    for sink in visit.route.sinks:
+        report(f"{route.name}, sink {sink.name}")
+        with visit.checking(f"sink {sink.name}"):
+            if isinstance(sink, AirflowAssetSink | AirflowDagRunSink):
+                airflow.check(visit, sink)
+            elif isinstance(sink, AwsSqsSink):
+                sinks.check_queue(visit, sink)
+            else:
+                sinks.check_bucket(visit, sink)
+    return visit.findings

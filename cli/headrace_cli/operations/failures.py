@@ -1,0 +1,140 @@
+"""What a route has set aside in the bucket: its dead letters, and the batches that Lambda gave up on."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from headrace.live import in_threads
+from headrace.model.identity import digest
+from headrace.model.position import parse_position
+from headrace.state.bucket import Bucket
+from headrace.state.dead_letters import DeadLetter, UnreadableObject, dead_letter_prefix
+from headrace.state.failure_objects import FailureObjects, read_failure_object
+from headrace_cli.operations.options import Selection
+from headrace_cli.operations.progress import progress
+from headrace_cli.operations.targets import Target
+from headrace_cli.terminal import MISUSE, counted, fail, print_table
+
+_OBJECTS_AT_ONCE = 200
+_SHOWN_ID = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    id: str
+    key: str
+    kind: Literal["dead_letter", "failure_object", "unreadable"]
+    reason: str
+    sink: str | None = None
+    """None where it concerns every sink."""
+    lane: str = ""
+    is_message: bool = False
+    position: str = "0"
+    stored_at: str = ""
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        """Each SQS message is a lane, and only their sequence numbers or times put them in order."""
+        lane = "" if self.is_message else self.lane
+        return lane, parse_position(self.position), self.stored_at, self.key
+
+
+class Failures:
+    def __init__(self, target: Target) -> None:
+        self.bucket = Bucket(target.account.services(bucket=target.bucket))
+        self._target = target
+        self._prefix = dead_letter_prefix(target.route)
+
+    def letter_keys(self) -> list[str]:
+        return list(self.bucket.keys(self._prefix))
+
+    def failure_object_keys(self) -> list[str]:
+        """They are known by their function."""
+        function = self._target.function.split(":function:")[-1].partition(":")[0]
+        return list(FailureObjects(self.bucket).keys(function)) if function else []
+
+    def select(self, ids: Sequence[str], selection: Selection) -> list[Failure]:
+        """In the order of their lanes and positions."""
+        failures: list[Failure] = []
+        with progress("Reading dead letters") as report:
+            keys = self.letter_keys() + self.failure_object_keys()
+            keys = list(dict.fromkeys(self._key_of(one, keys) for one in ids)) if ids else keys
+            for start in range(0, len(keys), _OBJECTS_AT_ONCE):
+                report(f"{start:,} of {len(keys):,}")
+                failures += filter(None, in_threads(self._read, keys[start : start + _OBJECTS_AT_ONCE]))
+        return sorted((one for one in failures if _is_selected(one, selection)), key=lambda one: one.order)
+
+    def _id_of(self, key: str) -> str:
+        return key.rpartition("/")[2].removesuffix(".json") if key.startswith(self._prefix) else digest(key)
+
+    def _key_of(self, given: str, keys: list[str]) -> str:
+        """Only the route's own keys can be named, so that nothing else in the bucket is shown or deleted."""
+        key = given.removeprefix(f"s3://{self.bucket.name}/")
+        matches = [key] if key in keys else [one for one in keys if given and self._id_of(one).startswith(given)]
+        if len(matches) != 1:
+            cause = "stands for several dead letters" if matches else f"is no dead letter of {self._target.route}"
+            fail(f"{given!r} {cause}. `headrace dead-letters list` shows their ids.", MISUSE)
+        return matches[0]
+
+    def _read(self, key: str) -> Failure | None:
+        if (body := self.bucket.get(key)) is None:
+            return None
+        try:
+            fields = _of_letter(body) if key.startswith(self._prefix) else _of_failure_object(body)
+            parse_position(fields["position"])
+        except (UnreadableObject, ValueError, LookupError, TypeError) as error:
+            reason = (
+                str(error) if isinstance(error, UnreadableObject) else "this object is damaged; restore or delete it"
+            )
+            return Failure(id=self._id_of(key), key=key, kind="unreadable", reason=reason)
+        return Failure(id=self._id_of(key), key=key, **fields)
+
+
+def _of_letter(body: bytes) -> dict[str, Any]:
+    letter = DeadLetter.from_bytes(body)
+    fields = {name: getattr(letter, name) for name in ("reason", "sink", "lane", "position", "stored_at")}
+    is_message = any("messageId" in entry for entry in letter.event.get("Records", ()))
+    return {"kind": "dead_letter", "is_message": is_message, **fields}
+
+
+def _of_failure_object(body: bytes) -> dict[str, Any]:
+    records, stored = read_failure_object(body)[1]["Records"], json.loads(body)
+    return {
+        "kind": "failure_object",
+        "reason": f"Lambda gave up on {counted(len(records), 'record')}: {stored['requestContext'].get('condition')}",
+        "lane": records[0]["eventID"].partition(":")[0],
+        "position": records[0]["kinesis"]["sequenceNumber"],
+        "stored_at": stored.get("timestamp", ""),
+    }
+
+
+def _is_selected(failure: Failure, wanted: Selection) -> bool:
+    stored_at = _time(failure.stored_at)
+    return (
+        wanted.sink in (None, failure.sink)
+        and wanted.lane in (None, failure.lane)
+        and (wanted.reason or "").casefold() in failure.reason.casefold()
+        and (wanted.since is None or (stored_at is not None and stored_at >= wanted.since))
+        and (wanted.until is None or (stored_at is not None and stored_at < wanted.until))
+    )
+
+
+def _time(text: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).astimezone(UTC)
+    return None
+
+
+def print_failures(failures: Sequence[Failure]) -> None:
+    rows = (
+        (one.id[:_SHOWN_ID], one.stored_at[:19].replace("T", " "), one.sink or "(all)", one.lane, one.reason)
+        for one in failures
+    )
+    print_table(("Id", "Stored (UTC)", "Sink", "Lane", "Reason"), rows)
+
+
+def described(failure: Failure) -> dict[str, Any]:
+    return {name: value for name, value in vars(failure).items() if name != "is_message"}

@@ -1,0 +1,59 @@
+"""Which function, table and bucket belong to a route."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from headrace_cdk.deployed import DeployedRoute, find_routes
+from headrace_cli import project
+from headrace_cli.operations.account import Account
+from headrace_cli.operations.options import Whereabouts
+from headrace_cli.terminal import MISUSE, fail
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the options leave open, and no stack tells, is empty."""
+
+    route: str
+    account: Account
+    function: str
+    table: str
+    bucket: str
+    stack: DeployedRoute | None = None
+
+
+class Deployment:
+    def __init__(self, where: Whereabouts) -> None:
+        self._where = where
+        self.account = Account(where.profile, where.region)
+
+    @cached_property
+    def routes(self) -> dict[str, DeployedRoute]:
+        """Those of the deployment that is named, or else of the only one."""
+        deployed = find_routes(self.account("cloudformation"))
+        name = self._where.deployment or (project.settings().deployment if Path("cdk.json").is_file() else None)
+        if name is None and len(names := sorted({route.deployment for route in deployed})) > 1:
+            fail(f"There are several deployments: {', '.join(names)}. Choose one with --deployment.", MISUSE)
+        return {route.name: route for route in deployed if name in (None, route.deployment)}
+
+    def find(self, name: str, needs: Sequence[str]) -> Target | None:
+        """CloudFormation is asked only if the options leave one of `needs` open."""
+        where = self._where
+        if all(getattr(where, need) for need in needs):
+            return Target(name, self.account, where.function or "", where.table or "", where.bucket or "")
+        if (stack := self.routes.get(name)) is None:
+            return None
+        table, bucket = where.table or stack.table, where.bucket or stack.bucket
+        return Target(name, self.account, where.function or stack.function_name, table, bucket, stack)
+
+    def target(self, given: str, needs: Sequence[str]) -> Target:
+        name = project.load(Path(given)).name if given.lower().endswith(".toml") else given
+        if (target := self.find(name, needs)) is None:
+            options = " and ".join(f"--{need}" for need in needs)
+            fail(f"No route named {name!r} is deployed {self.describe()}. Check --region, or give {options}.", MISUSE)
+        return target
+
+    def describe(self) -> str:
+        return f"in {self.account.region}" + (f", which has {', '.join(self.routes)}" if self.routes else "")

@@ -1,0 +1,106 @@
+"""All that can be known about route files without AWS: the loader's checks, the stacks', and those that run code."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from headrace.decoders import build_decoders
+from headrace.filters import build_source_filters
+from headrace.filters.user_function import load_function
+from headrace.model.errors import NotNow
+from headrace.route import Problem, RouteError, document
+from headrace.route.lines import KeyPath
+from headrace.route.model import PythonFilter
+from headrace.route.problems import Report
+from headrace.route.tables import convert_table, plain_table
+from headrace.testing.offline import Offline
+from headrace_cdk.bundling.user_files import REQUIREMENTS
+from headrace_cdk.checks import RouteFile, check_files
+
+_APPLY_FUNCTION = {"apply_function": "function", "apply_function_args": "args", "apply_function_kwargs": "kwargs"}
+
+
+def check_routes(paths: Sequence[Path]) -> tuple[list[Problem], list[Problem]]:
+    """The errors and the notes, in the order of their files and lines."""
+    checked = check_files(paths)
+    errors = [error for path in paths for error in _function_errors(path)]
+    # Where an import failed, that says more than a look at the bundle's files.
+    explained = {(error.file, error.key) for error in errors}
+    errors += [error for error in checked.errors if (error.file, error.key) not in explained]
+    errors += [error for file in checked.files for error in _build_errors(file)]
+    order = {str(path): at for at, path in enumerate(paths)}
+
+    def place(problem: Problem) -> tuple[int, int]:
+        return order.get(problem.file, 0), problem.line or 0
+
+    return sorted(errors, key=place), sorted(checked.notes, key=place)
+
+
+def _build_errors(file: RouteFile) -> Iterator[Problem]:
+    route, services = file.route, Offline().services
+    for index, step in enumerate(route.source.decode):
+        try:
+            build_decoders(replace(route, source=replace(route.source, decode=(step,))), services)
+        except NotNow as error:
+            yield file.report.problem(("source", "decode", index), str(error))
+    try:
+        build_source_filters(route, services)
+    except NotNow as error:
+        yield file.report.problem(("source", "message_filtering_config"), str(error))
+
+
+def _function_errors(path: Path) -> Iterator[Problem]:
+    """From the file's own tables, so that an error elsewhere in it hides none of these."""
+    with suppress(RouteError):
+        report = Report(str(path), document.read_text(path))
+        for key, table in _calls(document.parse(report.text, report.file), report):
+            call = convert_table(table, PythonFilter, key, report)
+            if call and (message := _function_problem(call, path.parent)):
+                yield report.problem(key, message)
+
+
+def _calls(top: dict[str, Any], report: Report) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    def plain(table: object) -> dict[str, Any]:
+        return plain_table(table, ("",), report) or {}
+
+    top = plain(top)
+    source = plain(top.get("source"))
+    yield ("source", "apply_function"), {new: source[old] for old, new in _APPLY_FUNCTION.items() if old in source}
+    filters = top.get("filters", [])
+    for index, step in enumerate(filters) if isinstance(filters, list) else [(None, filters)]:
+        yield ("filters", "function") if index is None else ("filters", index, "function"), plain(step)
+
+
+def _function_problem(call: PythonFilter, folder: Path) -> str | None:
+    module = Path(*call.function.split(".")[:-1]).with_suffix(".py")
+    if dag_file := _dag_file(module, folder):
+        return (
+            f"{call.function} lives in a DAG file, {dag_file}, and Lambda has no Airflow; "
+            f"move the function to a module of its own in {folder}, and name it by that module"
+        )
+    try:
+        load_function(call.function, str(folder), call.args, call.kwargs)
+    except NotNow as error:
+        cause = error.__cause__
+        if isinstance(cause, ModuleNotFoundError) and (folder / REQUIREMENTS).is_file():
+            return f"{error}. If a package there has it, run pip install -r {folder / REQUIREMENTS}"
+        return f"{error}: {cause}" if cause and not isinstance(cause, ImportError | SyntaxError) else str(error)
+    return None
+
+
+def _dag_file(module: Path, folder: Path) -> Path | None:
+    """The module's file if it imports Airflow. It is only read, since importing it would run the DAG's code."""
+    places = (folder, folder.parent / "dags", Path("dags"), Path())
+    file = next((place / module for place in places if (place / module).is_file()), None)
+    with suppress(OSError, SyntaxError, ValueError):
+        for statement in ast.parse(file.read_bytes()).body if file else ():
+            names = [alias.name for alias in statement.names] if isinstance(statement, ast.Import) else []
+            if isinstance(statement, ast.ImportFrom) and not statement.level:
+                names = [statement.module or ""]
+            if any(name.partition(".")[0] == "airflow" for name in names):
+                return file
+    return None

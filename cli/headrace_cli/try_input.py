@@ -1,0 +1,71 @@
+"""The input of `headrace try`: Lambda events, or records."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from headrace.model.errors import HeadraceError
+from headrace_cli.text_files import decode_text
+
+_SPACE = re.compile(r"\s*")
+_BLANKS = " \t\u00a0\u200b"
+_OPENS_A_DOCUMENT = re.compile(r'\s*(\[\s*)?\{[ \t]*\n\s*["\'\u201c/]|\s*\[[ \t]*\n')
+
+
+class BadInput(HeadraceError):
+    """Its message gives the cause and the fix."""
+
+
+def read_input(data: bytes) -> list[dict[str, Any] | bytes]:
+    """Lambda events and records, in their order. A record is a JSON value, over however many lines, or a line."""
+    try:
+        text = decode_text(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"line {line} is not UTF-8 or UTF-16 text; save it as UTF-8, or add --whole for one binary record"
+        ) from None
+    return [_event_in(piece) or piece.encode() for piece in _pieces(text)]
+
+
+def _pieces(text: str) -> list[str]:
+    try:
+        return list(_documents(text))
+    except (ValueError, RecursionError) as error:
+        if _OPENS_A_DOCUMENT.match(text):
+            # Line by line, it would make records of its pieces.
+            cause = f"{error.msg} on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "too deep"
+            raise BadInput(f"is not valid JSON ({cause}); mend it, or add --whole to try it as one record") from None
+    lines = (line for line in text.split("\n") if line.strip(_BLANKS))
+    return [line.strip(_BLANKS) if line.lstrip(_BLANKS)[0] in "{[" else line for line in lines]
+
+
+def _documents(text: str) -> Iterator[str]:
+    """Each keeps its own text, so that no number is spelled anew."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+    end = 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        if text[start] not in "{[":
+            raise json.JSONDecodeError("Expecting { or [", text, start)
+        end = decoder.raw_decode(text, start)[1]
+        yield text[start:end]
+
+
+def _event_in(piece: str) -> dict[str, Any] | None:
+    """The Lambda event that this is, or that it holds as a dead letter or one of Lambda's failure objects."""
+    if "eventSource" not in piece:
+        return None
+    try:
+        match value := json.loads(piece):
+            case {"Records": [{"eventSource": "aws:kinesis" | "aws:sqs"}, *_]}:
+                return dict(value)
+            case {"eventSource": str(source), "records": dict()} if "kafka" in source.lower():
+                return dict(value)
+            case {"event": dict(event), "reason": str(), "route": str()}:
+                return event
+            case {"requestContext": {"functionArn": str()}, "payload": str(payload)}:
+                return _event_in(payload)
+    except (ValueError, RecursionError):
+        pass
+    return None
