@@ -127,6 +127,8 @@ class Backends:
         if self._refuses(records):
             return 413, {}
         status, stored = self._airflow_answer("POST", path, {}, body)
+        if status == 409:
+            self._faults.count("409 for a run")
         if status == 200:
             sink = stored.get("name") or stored["dag_id"]
             for data in records:

@@ -38,6 +38,7 @@ CONSEQUENCES = (
     "lost reply from DynamoDB",
     "DynamoDB request stored late",
     "Airflow POST stored late",
+    "409 for a run",
     "retry by the SDK",
     "timeout",
     "paged read-back",
@@ -51,7 +52,7 @@ CONSEQUENCES = (
 KINDS = (*ON_CALLS, *OTHERS, *CONSEQUENCES)
 
 SIX_HOURS = 6 * 3600
-_RARE = {"outage of six hours": 0.12, "batch given up": 0.2, "paused DAG": 0.25}
+_RARE = {"outage of six hours": 0.2, "batch given up": 0.2, "paused DAG": 0.25}
 
 
 class Faults:
@@ -74,7 +75,7 @@ class Faults:
     def begin(self):
         """A storm ends after some faults or some time, whichever is first."""
         self._left = self._random.choice([3, 8, 20, 50])
-        self.calm_from = self._timeline.time + 900
+        self.calm_from = max(self._timeline.time, self._down_until) + 900
 
     def rule_out(self, kind):
         self._chances.pop(kind, None)

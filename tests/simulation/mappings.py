@@ -151,7 +151,8 @@ class Sqs(_Mapping):
         while self._queue:
             if batch := self._cut(self._visible()):
                 self._receive(batch)
-                self._wait(0.01, list(self._queue))
+                # Long steps keep an outage cheap.
+                self._wait(0.01 + min(3600, self._faults.outage_left()), list(self._queue))
             else:
                 later = [queued.visible_at - self._timeline.time for queued in self._queue.values()]
                 self._wait(min(seconds for seconds in later if seconds > 0) + 0.01, list(self._queue))

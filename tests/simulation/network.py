@@ -6,6 +6,7 @@ from tests.fakes.errors import aws_error, refused, timed_out
 
 _SDK_ATTEMPTS = 3
 _LATEST_AWS_REQUEST = 120
+_LATEST_RUN = 150
 _READS = ("get_", "list_", "batch_get_")
 
 
@@ -19,6 +20,7 @@ class Network:
         self._backends = backends
         self._faults = stage.faults
         self._random = stage.random
+        self._under_way = {}
 
     def send(self, call, invocation):
         fault = None
@@ -53,6 +55,7 @@ class Network:
         if _writes(call) and self._faults.strikes("outage of six hours"):
             self._faults.begin_outage(service)
             fault = self._random.choice(["lost reply", "kill during a call", "stored late", None])
+        self._land_just_before(call, invocation)
         if fault in (None, "stall", "expired token"):
             try:
                 return self._backends.serve(call, invocation, answered=True)
@@ -78,10 +81,10 @@ class Network:
         wait = min(self._latency() if quick else timeout, invocation.deadline - timeline.time)
         late = fault == "stored late" or (fault == "kill during a call" and random.random() < 0.5)
         if late and _writes(call):
-            # The promise ends where Airflow stores a request more than `settle_seconds` after it was given up.
-            latest = self._stage.plan.settle if service == "airflow" else _LATEST_AWS_REQUEST
+            latest = self._latest_for_airflow(call) if service == "airflow" else _LATEST_AWS_REQUEST
             delay = wait + latest * random.choice([0.001, 0.02, random.random(), 0.999])
-            timeline.after(delay, lambda: self._backends.serve_unheard(call, invocation))
+            self._under_way[straggler := object()] = (call, invocation)
+            timeline.after(delay, lambda: self._land(straggler))
             if kind := {"dynamodb": "DynamoDB request stored late", "airflow": "Airflow POST stored late"}.get(service):
                 self._faults.count(kind)
         elif fault != "lost request" and (fault != "server error" or random.random() < 0.5):
@@ -92,6 +95,28 @@ class Network:
         if fault == "kill during a call":
             invocation.kill()
         return "500" if fault == "server error" or (late and quick) else "no answer"
+
+    def _land_just_before(self, call, invocation):
+        """Chance would seldom hit the worst moment: between another invocation's look and its write."""
+        for straggler, (late, sender) in list(self._under_way.items()):
+            if (
+                sender is not invocation
+                and late.service == call.service
+                and _writes(call)
+                and self._random.random() < 0.5
+            ):
+                self._land(straggler)
+
+    def _land(self, straggler):
+        if straggler in self._under_way:
+            self._backends.serve_unheard(*self._under_way.pop(straggler))
+
+    def _latest_for_airflow(self, call):
+        """The promise ends at `settle_seconds`, except where a retry is sure to use the same run id."""
+        plan = self._stage.plan
+        kind = next((target.kind for target in plan.targets if call.name == f"POST /dags/{target.name}/dagRuns"), None)
+        has_same_id = kind == "run per record" or (kind == "run per batch" and not plan.source.startswith("SQS"))
+        return plan.settle + _LATEST_RUN * has_same_id
 
     def _latency(self):
         return 0.002 + 0.2 * self._random.random() ** 4

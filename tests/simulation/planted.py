@@ -1,5 +1,6 @@
 """Bugs that are patched into the function from here, to show that the simulation catches them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -9,8 +10,11 @@ from headrace.airflow.mwaa import MwaaTransport
 from headrace.airflow.stranded import Findings
 from headrace.delivery.sending import Sending
 from headrace.filters.chain_intake import ChainIntake
+from headrace.model.outcome import AlreadyStored
 from headrace.model.receipt import WakeUp
 from headrace.replay import Replay
+from headrace.sinks.airflow_asset import AirflowAsset
+from headrace.sinks.airflow_dag_run import AirflowDagRun
 from headrace.sinks.aws_sqs import AwsSqs
 from headrace.sources.kinesis import Kinesis
 from headrace.state.checkpoints import Checkpoints
@@ -69,6 +73,24 @@ def no_margin_for_airflows_clock():
     return patch("headrace.delivery.read_back.SINK_CLOCK_MARGIN", 0)
 
 
+def airflow_stores_later_than_settle_seconds():
+    """No bug, but the end of the promise."""
+
+    def init(real, self, config, *others):
+        real(self, msgspec.structs.replace(config, settle_seconds=1), *others)
+
+    return _around(AirflowAsset, "__init__", init)
+
+
+def a_409_counts_for_the_whole_batch():
+    def send(real, self, parcels, deadline):
+        with suppress(AlreadyStored):
+            real(self, parcels, deadline)
+        return [None] * len(parcels)
+
+    return _around(AirflowDagRun, "send", send)
+
+
 def failures_not_reported():
     return _around(Kinesis, "answer", lambda real, self, failed: real(self, []))
 
@@ -111,6 +133,8 @@ CAUGHT_AS = {
     dead_letter_stored_late: "late dead letter",
     sdk_retries_a_post: "repeat",
     no_margin_for_airflows_clock: "repeat",
+    airflow_stores_later_than_settle_seconds: "repeat",
+    a_409_counts_for_the_whole_batch: "loss",
     failures_not_reported: "loss",
     nothing_acknowledged: "stuck",
     group_batched_under_strict_ordering: "order",
@@ -120,3 +144,5 @@ CAUGHT_AS = {
     no_wake_up: "stranded",
     wake_up_at_every_sweep: "restless",
 }
+NEEDS = {a_409_counts_for_the_whole_batch: "run per batch", buffer_applies_a_retry_again: "rollback buffer"}
+"""Routes without this feature are not worth trying."""

@@ -1,21 +1,26 @@
 """That the checker can fail: on bugs planted in the function, and just outside each exception that it grants."""
 
+from random import Random
 from types import SimpleNamespace
 
 import pytest
 
 from tests.simulation.checker import Checker
 from tests.simulation.history import run_history
-from tests.simulation.plan import Target
-from tests.simulation.planted import CAUGHT_AS
+from tests.simulation.plan import Plan, Target
+from tests.simulation.planted import CAUGHT_AS, NEEDS
 from tests.simulation.timeline import Timeline
 from tests.simulation.workload import Entry, Item
+
+
+def seeds_with(feature):
+    return (seed for seed in range(10_000) if feature is None or feature in Plan(Random(seed)).features())
 
 
 @pytest.mark.parametrize(("plant", "violation"), CAUGHT_AS.items(), ids=[plant.__name__ for plant in CAUGHT_AS])
 def test_a_planted_bug_is_caught(plant, violation):
     with plant():
-        reports = map(run_history, range(2000))
+        reports = map(run_history, seeds_with(NEEDS.get(plant)))
         caught = next((report for report in reports if (report.violation or "").startswith(violation)), None)
     assert caught
     assert run_history(caught.seed).violation is None
