@@ -1,0 +1,3 @@
+from tests.function.conftest import deploy, world
+
+__all__ = ["deploy", "world"]
