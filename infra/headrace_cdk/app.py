@@ -45,7 +45,7 @@ def add_stacks(app: App) -> list[Problem]:
     if errors:
         raise RouteError(errors)
     for reader, creator in source_creators(checked.files).items():
-        stacks[reader].add_dependency(stacks[creator], "it creates the source")
+        stacks[reader].add_stack_dependency(stacks[creator], "it creates the source")
     return checked.notes
 
 

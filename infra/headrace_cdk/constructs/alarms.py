@@ -10,7 +10,7 @@ from constructs import Construct
 
 from headrace.model import counters
 from headrace.route import defaults
-from headrace.route.model import AirflowAssetSink, AwsS3Sink, KinesisSource
+from headrace.route.model import AirflowAssetSink, AwsS3Sink, KinesisSource, SqsSource
 from headrace_cdk import names
 from headrace_cdk.constructs.metrics import RouteMetrics
 
@@ -86,7 +86,8 @@ def _delivery(metrics: RouteMetrics) -> Iterator[Watch]:
         out_of=15,
     )
     yield Watch("dead-letters", "records became dead letters.", metrics.counter(counters.DEAD_LETTERS))
-    yield Watch("stopped-lanes", "a shard or partition was stopped.", metrics.counter(counters.STOPPED_LANES))
+    if not isinstance(metrics.route.source, SqsSource):
+        yield Watch("stopped-lanes", "a shard or partition was stopped.", metrics.counter(counters.STOPPED_LANES))
     if any(isinstance(sink, AirflowAssetSink) for sink in sinks):
         yield Watch(
             "events-without-run",

@@ -86,7 +86,7 @@ class RouteFunction(Construct):
         grant_network(self.policy)
         resource = cast(lambda_.CfnFunction, self.function.node.default_child)
         resource.vpc_config = lambda_.CfnFunction.VpcConfigProperty(
-            subnet_ids=network.subnet_ids, security_group_ids=network.security_group_ids
+            subnet_ids=list(network.subnet_ids), security_group_ids=list(network.security_group_ids)
         )
         if network.ready:
             resource.node.add_dependency(network.ready)

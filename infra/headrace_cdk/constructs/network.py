@@ -46,7 +46,7 @@ class Network:
         )
         if subnets.has_public:
             report.error((), "a function in a public subnet reaches nothing outside it; pass private vpc_subnets")
-        groups = groups or [ec2.SecurityGroup(scope, "SecurityGroup", vpc=vpc)]
+        groups = list(groups) or [ec2.SecurityGroup(scope, "SecurityGroup", vpc=vpc)]
         return cls(
             subnets.subnet_ids,
             [group.security_group_id for group in groups],

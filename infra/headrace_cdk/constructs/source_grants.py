@@ -5,11 +5,10 @@ from aws_cdk import aws_iam as iam
 
 from headrace.route import Route
 from headrace.route.model import KafkaSource
+from headrace.state.failure_objects import FAILURE_PREFIX
 from headrace_cdk.constructs.policy import Policy, literal
 from headrace_cdk.constructs.resources import Resources
 from headrace_cdk.constructs.state import HeadraceState
-
-FAILURE_PREFIX = "aws/lambda/"
 
 _FROM_FUNCTION_CODE = "lambda:SourceFunctionArn"
 """Lambda sets it on the credentials that the function's code gets."""

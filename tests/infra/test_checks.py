@@ -1,0 +1,200 @@
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from headrace.route import RouteError, load_route
+from headrace.sources.sqs_backoff import delay_seconds
+from headrace_cdk import names, outage
+from headrace_cdk.arns import Place
+from headrace_cdk.checks import check_files
+from headrace_cdk.settings import from_context, read_settings
+from tests.infra.support import ACCOUNT, KINESIS, MSK, OWN_KAFKA, QUEUE, REGION, ROOT, SECRET, SQS, write_route
+
+HERE = Place(ACCOUNT, REGION)
+FIFO = SQS | {"queue_name": "in.fifo"}
+NETWORK = {"subnet_ids": ["subnet-01"], "security_group_ids": ["sg-01"]}
+FUTURE = {"shard_iterator_type": "AT_TIMESTAMP", "timestamp": datetime(2999, 1, 1, tzinfo=UTC)}
+
+
+def check(folder, target=HERE):
+    return check_files(sorted(folder.glob("*.toml")), target)
+
+
+@pytest.mark.parametrize(
+    ("tables", "key", "fix"),
+    [
+        ({"source": FIFO | {"batch_size": 11}}, "source.batch_size", "write 10"),
+        ({"source": FIFO | {"batch_window_seconds": 1}}, "source.batch_window_seconds", "remove it"),
+        ({"source": SQS | {"batch_size": 11, "batch_window_seconds": 0}}, "source.batch_window_seconds", "write 1"),
+        ({"source": SQS | {"region_name": "eu-west-1"}}, "source.region_name", "AWS_REGION=eu-west-1"),
+        ({"source": KINESIS | FUTURE}, "source.timestamp", "a time that has passed"),
+        ({"sink": [QUEUE | {"create": True, "region": "eu-west-1"}]}, "sink[1].region", "remove region"),
+        ({"source": MSK, "function": {"timeout_seconds": 841}}, "function.timeout_seconds", "write 840"),
+        ({"source": MSK | {"topics": ["ab", "cd"], "group_id": "g"}}, "source.group_id", "remove group_id"),
+        ({"source": MSK | {"group_id": "two words"}}, "source.group_id", "set group_id"),
+        ({"source": MSK | {"topics": ["t" * 200]}}, "source.group_id", "set group_id"),
+        ({"source": MSK | {"topics": [".hidden"]}}, "source.topics", "another topic"),
+        ({"source": MSK | {"auth": "plain", "secret": SECRET}}, "source.auth", 'write "iam"'),
+        ({"source": MSK | {"auth": "iam", "secret": SECRET}}, "source.secret", "remove one"),
+        ({"source": MSK | {"subnet_ids": ["subnet-01"]}}, "source.subnet_ids", "remove it"),
+        ({"source": MSK | {"root_ca_secret": SECRET}}, "source.root_ca_secret", "remove it"),
+        ({"source": MSK | {"cluster_arn": MSK["cluster_arn"].replace("1111", "9999")}}, "source.cluster_arn", "deploy"),
+        ({"source": OWN_KAFKA | {"secret": None}}, "source.bootstrap_servers", "add secret"),
+        ({"source": OWN_KAFKA | {"secret": "kafka-broker"}}, "source.secret", "complete ARN"),
+        ({"source": OWN_KAFKA | {"secret": None, "auth": "iam"}}, "source.auth", "give cluster_arn"),
+        ({"source": OWN_KAFKA | {"subnet_ids": ["subnet-01"]}}, "source.security_group_ids", "is missing"),
+        ({"source": OWN_KAFKA | {"security_group_ids": ["sg-01"]}}, "source.subnet_ids", "is missing"),
+        (
+            {"source": OWN_KAFKA | {"bootstrap_servers": [f"b{n}:9092" for n in range(11)]}},
+            "source.bootstrap_servers",
+            "up to 10",
+        ),
+        ({"function": {"subnet_ids": ["subnet-01"]}}, "function.security_group_ids", "is missing"),
+        ({"function": NETWORK | {"subnet_ids": ["vpc-01"]}}, "function.subnet_ids", "subnet-0123"),
+        (
+            {"function": NETWORK | {"security_group_ids": [f"sg-{n}" for n in range(6)]}},
+            "function.security_group_ids",
+            "remove 1",
+        ),
+        ({"function": {"kms_keys": ["alias/orders"]}}, "function.kms_keys", "describe-key"),
+        ({"source": MSK | {"apply_function": "my_dag.keep"}}, "source.apply_function", "my_dag.py beside"),
+        ({"filters": [{"type": "Python", "function": "rules.keep"}]}, "filters[1].function", "rules.py beside"),
+        ({"sink": [QUEUE | {"name": "a_b"}, QUEUE | {"name": "a-b"}]}, "sink[2].name", "choose another"),
+    ],
+)
+def test_what_aws_would_refuse_is_an_error_with_its_line_and_fix(tmp_path, tables, key, fix):
+    path = write_route(tmp_path, **tables)
+    (error,) = check(tmp_path).errors
+    assert (error.file, error.key) == (str(path), key)
+    assert error.line
+    assert fix in error.message
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        (MSK | {"secret": SECRET}, "kms_keys"),
+        (OWN_KAFKA | {"secret": "kafka/login"}, "complete ARN"),
+        (MSK | {"topics": ["a"]}, "two characters"),
+        (SQS | {"decode": ["sqs_extended"]}, "buckets ="),
+        ({"type": "Sqs", "sqs_queue": f"https://sqs.{REGION}.amazonaws.com/444455556666/q"}, "resource policy"),
+    ],
+)
+def test_what_only_may_go_wrong_is_a_note(tmp_path, source, advice):
+    write_route(tmp_path, source=source)
+    checked = check(tmp_path)
+    (note,) = checked.notes
+    assert (checked.errors, advice in note.message) == ([], True)
+
+
+def test_a_schema_file_outside_the_bundle_is_an_error(tmp_path):
+    (tmp_path / "order.avsc").write_text('"string"')
+    write_route(tmp_path / "routes", source=KINESIS | {"decode": [{"type": "avro", "schema": "../order.avsc"}]})
+    assert [error.key for error in check(tmp_path / "routes").errors] == ["source.decode[1].schema"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ({"source": SQS}, {"source": SQS}, "one route with several [[sink]]"),
+        (
+            {"source": SQS},
+            {"source": {"type": "Sqs", "sqs_queue": f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/uploads"}},
+            "reads this queue too",
+        ),
+        ({"source": MSK | {"group_id": "g"}}, {"source": MSK | {"group_id": "g"}}, "consumer group 'g'"),
+        (
+            {"sink": QUEUE | {"create": True}},
+            {"source": SQS | QUEUE | {"type": "Sqs", "create": True}, "sink": QUEUE | {"queue_name": "z"}},
+            "creates the queue",
+        ),
+        ({"name": "a_b"}, {"name": "A-b"}, "the same name"),
+        (
+            {"source": SQS, "sink": QUEUE | {"create": True}},
+            {"source": SQS | {"queue_name": "out.fifo"}, "sink": QUEUE | {"queue_name": "uploads", "create": True}},
+            "each wait for the next",
+        ),
+    ],
+)
+def test_two_routes_cannot_share_what_one_needs_for_itself(tmp_path, first, second, cause):
+    write_route(tmp_path, **{"name": "first"} | first)
+    write_route(tmp_path, **{"name": "second"} | second)
+    (error,) = check(tmp_path).errors
+    assert cause in error.message
+
+
+def test_two_routes_may_read_one_stream_or_topic(tmp_path):
+    for name, source in {"a": KINESIS, "b": KINESIS, "c": MSK, "d": MSK}.items():
+        write_route(tmp_path, name, source)
+    assert check(tmp_path).errors == []
+
+
+def test_the_problems_of_all_files_come_at_once(tmp_path):
+    write_route(tmp_path, "a", KINESIS | {"stream": "typo"})
+    write_route(tmp_path, "b", FIFO | {"batch_size": 100, "batch_window_seconds": 5})
+    keys = [error.key for error in check(tmp_path).errors]
+    assert keys == ["source.stream", "source.batch_size", "source.batch_window_seconds"]
+
+
+def test_the_shipped_routes_need_only_the_users_cluster():
+    without_credentials = check(ROOT / "routes", Place())
+    assert (without_credentials.errors, [note.key for note in without_credentials.notes]) == (
+        [],
+        ["source.cluster_arn"],
+    )
+    assert [error.key for error in check(ROOT / "routes").errors] == ["source.cluster_arn"]
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*/*.toml")), ids=lambda path: path.parent.name)
+def test_the_examples_could_be_deployed(example):
+    assert check_files([example]).errors == []
+
+
+@pytest.mark.parametrize("timeout", [3, 30, 150, 900])
+def test_a_created_queue_outlasts_six_hours_with_or_without_back_off(tmp_path, timeout):
+    route = load_route(write_route(tmp_path, source=SQS, function={"timeout_seconds": timeout}))
+    visibility = outage.visibility_seconds(route)
+    receives = outage.max_receive_count(visibility)
+    assert 6 * timeout <= visibility <= 12 * 3600
+    assert 5 <= receives <= 1000
+    assert (receives - 1) * visibility > 6 * 3600
+    assert sum(delay_seconds(count, visibility) for count in range(1, receives)) > 6 * 3600
+
+
+def test_long_names_fit_and_stay_distinct():
+    functions = {names.function("d" * 32, "r" * 47 + last) for last in "ab"}
+    assert [len(name) for name in functions] == [64, 64]
+    assert len(names.dead_letter_queue("q" * 75 + ".fifo")) == 80
+    assert names.dead_letter_queue("paid.fifo") == "paid-dlq.fifo"
+    assert len(names.bucket("d" * 32, ACCOUNT, "ap-southeast-7")) <= 63
+
+
+def test_settings_may_be_text_from_the_command_line():
+    given = {"tracing": "true", "log_retention_days": "7", "alarm_emails": "a@example.com, b@example.com"}
+    settings = from_context({f"headrace:{key}": value for key, value in given.items()} | {"other": 1})
+    assert (settings.tracing, settings.log_retention_days) == (True, 7)
+    assert settings.alarm_emails == ("a@example.com", "b@example.com")
+
+
+def test_wrong_settings_come_at_once_with_their_fix():
+    with pytest.raises(RouteError) as raised:
+        from_context({"headrace:traceing": True, "headrace:log_retention_days": 10, "headrace:deployment": "Prod"})
+    typo, days, deployment = (problem.message for problem in raised.value.problems)
+    assert ("tracing" in typo, "7, 14, 30" in days, "lower-case" in deployment) == (True, True, True)
+
+
+def test_settings_are_read_from_a_project(tmp_path):
+    assert read_settings(tmp_path).deployment == "headrace"
+    (tmp_path / "cdk.json").write_text('{"context": {"headrace:deployment": "staging"}}')
+    assert read_settings(tmp_path).deployment == "staging"
+    (tmp_path / "cdk.json").write_text("{,}")
+    with pytest.raises(RouteError, match="not valid JSON"):
+        read_settings(tmp_path)
+
+
+def test_the_modules_that_the_command_uses_do_not_load_the_cdk():
+    modules = ", ".join(f"headrace_cdk.{name}" for name in ("checks", "deployed", "mappings", "outage", "settings"))
+    code = f"import sys, {modules}; print('aws_cdk' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,0 +1,54 @@
+"""What a platform team runs on the stacks."""
+
+import json
+
+import pytest
+
+from tests.infra.support import REGION, ROOT, new_app, synthesise
+
+pytestmark = pytest.mark.slow
+
+
+def nag_findings(app):
+    from cdk_nag import AwsSolutionsChecks
+
+    return [violation.rule_name for violation in AwsSolutionsChecks(app).validate_scope(app).violations]
+
+
+def lint_findings(template):
+    from cfnlint.api import ManualArgs, lint
+
+    # W3005 is about a DependsOn that a Ref implies, which the CDK writes for every function's role.
+    return [str(match) for match in lint(template, config=ManualArgs(regions=[REGION], ignore_checks=["W3005"]))]
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    return synthesise(ROOT / "routes", tmp_path_factory.mktemp("shipped"), tracing=True)
+
+
+def test_cdk_nag_finds_nothing_that_has_no_reason(catalogue, shipped):
+    assert nag_findings(catalogue.app) + nag_findings(shipped.app) == []
+
+
+def test_the_reasons_do_not_cover_a_wildcard_that_is_added_later(tmp_path):
+    from aws_cdk import Stack, aws_iam
+
+    from headrace_cdk import HeadraceRoute
+
+    app = new_app(tmp_path)
+    route = HeadraceRoute(Stack(app, "Own"), "Orders", file=ROOT / "routes/orders.toml")
+    route.role.add_to_policy(aws_iam.PolicyStatement(actions=["s3:GetObject"], resources=["*"]))
+    assert nag_findings(app) == ["AwsSolutions-IAM5[Resource::*]"]
+
+
+def test_cfn_lint_finds_nothing(catalogue, shipped):
+    assert [found for file in catalogue.files + shipped.files for found in lint_findings(file.read_text())] == []
+
+
+def test_cfn_lint_does_read_the_mappings(catalogue):
+    (file,) = (file for file in catalogue.files if "kinesis-existing" in file.name)
+    template = json.dumps(json.loads(file.read_text())).replace(
+        '"ParallelizationFactor": 1', '"ParallelizationFactor": 11'
+    )
+    assert any("maximum of 10" in found for found in lint_findings(template))
