@@ -76,7 +76,9 @@ class Api(ABC):
     def is_running(self, dag_id: str) -> bool:
         """Whether the scheduler makes runs of the DAG: it is not paused, removed or broken."""
         dag = self.dag(dag_id)
-        return dag is not None and not (dag.get("is_paused") or dag.get("is_stale") or dag.get("is_active") is False)
+        if dag is None or dag.get("is_active") is False:
+            return False
+        return not any(map(dag.get, ("is_paused", "is_stale", "has_import_errors")))
 
     def runs(self, dag_id: str, since: float, until: float) -> Iterator[Stored]:
         """Oldest first."""
