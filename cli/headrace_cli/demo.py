@@ -29,6 +29,7 @@ def demo(
     from headrace_cli.local.guard import stand_in_command
 
     with stand_in_command():
+        from headrace.route import RouteError
         from headrace_cli.local.demo.run import Demo
         from headrace_cli.local.steps import Steps
 
@@ -38,7 +39,7 @@ def demo(
             with Steps() as steps:
                 run = Demo(folder, steps.begin)
                 ok = run.run(wait, lambda tallies: steps.update(_progress(tallies)))
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit, RouteError):  # any other failure points at logs in the folder
             shutil.rmtree(folder, ignore_errors=True)
             raise
     seconds = round(time.monotonic() - started)

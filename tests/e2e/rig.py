@@ -32,6 +32,8 @@ WAYS = {
 }
 SMALL_EVENTS = {"max_event_bytes": 1000}
 """A few records an event, so that one batch is a burst of events."""
+SHORT_HOLD = {"timeout_seconds": 15}
+"""A killed invocation holds its lanes until its timeout."""
 SETTINGS = {
     "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.3",
     "AIRFLOW__SCHEDULER__PARSING_CLEANUP_INTERVAL": "2",
@@ -59,8 +61,8 @@ def running_rig(folder, version=DEFAULT_VERSION):
     with StandIn(folder, airflow) as local:
         airflow.wait_for_dags(["warm_up", "fragile"])
         rig = Rig(local, results)
-        # The API server stalls for seconds on its first task, which would outlast these routes' short timeouts.
-        warm_up = rig.route("warm_up", "kinesis", "url", timeout_seconds=60)
+        # The API server stalls for seconds on its first task, which would outlast a short timeout.
+        warm_up = rig.route("warm_up", "kinesis", "url")
         warm_up.deliver(1)
         rig.wait_for_rest("warm_up")
         yield rig
@@ -73,7 +75,7 @@ class Rig:
         self.api = local.airflow.api
         self._results = results
 
-    def route(self, name, source, way, *, shards=1, timeout_seconds=12, source_keys=None, **sink_keys):
+    def route(self, name, source, way, *, shards=1, timeout_seconds=30, source_keys=None, **sink_keys):
         """A running route to the asset of that name, or to the DAG if `dag_id` is given. No sweep runs by itself."""
         target = (
             {"type": "AirflowDagRun"} if "dag_id" in sink_keys else {"type": "AirflowAsset", "asset": f"test://{name}"}

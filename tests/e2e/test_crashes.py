@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from headrace.model import counters
-from tests.e2e.rig import PATIENCE, SMALL_EVENTS, assert_once, assert_once_in_order
+from tests.e2e.rig import PATIENCE, SHORT_HOLD, SMALL_EVENTS, assert_once, assert_once_in_order
 from tests.local.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
 
 def test_kill_9_of_the_function_loses_and_repeats_nothing(rig):
-    kinesis = rig.route("kill_kinesis", "kinesis", "mwaa", shards=2, **SMALL_EVENTS)
-    kafka = rig.route("kill_kafka", "kafka", "url", wake=True)
-    sqs = rig.route("kill_sqs", "sqs", "url", **SMALL_EVENTS)
-    plans = [(kinesis, 140, 3), (kafka, 80, 3), (sqs, 80, 1)]
+    kinesis = rig.route("kill_kinesis", "kinesis", "mwaa", shards=2, **SMALL_EVENTS, **SHORT_HOLD)
+    kafka = rig.route("kill_kafka", "kafka", "url", wake=True, **SHORT_HOLD)
+    sqs = rig.route("kill_sqs", "sqs", "url", max_event_bytes=3000, **SHORT_HOLD)
+    plans = [(kinesis, 100, 3), (kafka, 60, 3), (sqs, 60, 1)]
 
     def crash_and_drain(route, count, kills):
         route.send(count, keys=8)

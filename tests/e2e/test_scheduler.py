@@ -7,7 +7,7 @@ import pytest
 from headrace.model import counters
 from headrace_cli.local.airflow_install import DEFAULT_VERSION
 from headrace_cli.local.errors import StandInError
-from tests.e2e.rig import SMALL_EVENTS, assert_once, assert_once_in_order
+from tests.e2e.rig import SHORT_HOLD, SMALL_EVENTS, assert_once, assert_once_in_order
 
 pytestmark = pytest.mark.slow
 
@@ -129,7 +129,7 @@ def test_each_of_two_consumers_gets_everything_though_one_was_paused(rig):
 
 
 def test_a_listing_that_fails_while_a_run_is_queued_only_delays_the_sweep_and_a_read_back(rig):
-    route = rig.route("listing", "kinesis", "url", **SMALL_EVENTS)
+    route = rig.route("listing", "kinesis", "url", **SMALL_EVENTS, **SHORT_HOLD)
     route.deliver(1)
     rig.wait_for_rest("listing")
     (first_run,) = rig.runs("listing")

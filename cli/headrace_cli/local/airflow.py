@@ -1,5 +1,6 @@
 """A real Airflow on SQLite, in its own environment."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -138,6 +139,8 @@ class Airflow(Part):
             self.run("sync-perm")  # creates the roles
             names = ("--firstname", "Local", "--lastname", "User", "--email", "headrace@localhost")
             self.run("users", "create", "--username", USERNAME, "--password", password, "--role", ROLE, *names)
+            if self._on_sqlite:
+                _speed_up_airflow_2(self.home / DATABASE_FILE, password)
 
     def _launch(self, component: str) -> None:
         # The log servers would listen on every interface. The UI reads the log files without them.
@@ -158,3 +161,11 @@ class Airflow(Part):
                 return False
 
         self._processes[self.api_server].wait_until(answers, _START_SECONDS)
+
+
+def _speed_up_airflow_2(database: Path, password: str) -> None:
+    """It checks the password on every request, which MWAA does not, and lets readers and writers block each other."""
+    quick_hash = hashlib.pbkdf2_hmac("sha256", password.encode(), b"local", 1).hex()
+    with closing(sqlite3.connect(database, isolation_level=None)) as connection:
+        connection.execute("UPDATE ab_user SET password = ?", [f"pbkdf2:sha256:1$local${quick_hash}"])
+        connection.execute("PRAGMA journal_mode=WAL")

@@ -19,6 +19,7 @@ def airflow_settings(major_version: int, home: Path, dags: Path, port: int) -> d
         "CORE__DAGS_FOLDER": dags,
         "CORE__LOAD_EXAMPLES": False,
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": False,
+        "CORE__EXECUTOR": "LocalExecutor",
         "CORE__PARALLELISM": 4,
         "CORE__HOSTNAME_CALLABLE": "socket.gethostname",
         "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": 0,
@@ -50,6 +51,7 @@ def airflow_settings(major_version: int, home: Path, dags: Path, port: int) -> d
     chosen = common | (airflow_3 if major_version >= 3 else airflow_2)
     return {f"AIRFLOW__{name}": str(value) for name, value in chosen.items()} | {
         "AIRFLOW_HOME": str(home),
+        "_AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK": "1",  # lets Airflow 2 use that executor on SQLite
         # SQLite takes one writer at a time: the others wait, where they would fail after five seconds.
         DATABASE_SETTING: f"sqlite:///{home / DATABASE_FILE}?timeout=60",
     }
