@@ -44,18 +44,23 @@ class AssetWatch:
         self._check = self._ask_airflow(deadline)
 
     def _fresh_check(self, deadline: Deadline) -> _Check:
-        def is_fresh(check: _Check) -> bool:
-            return check.name == self._name and abs(deadline.clock.now() - check.at) < _FRESH_SECONDS
-
-        if self._check is None or not is_fresh(self._check):
+        if self._check is None or not self._is_fresh(self._check, deadline):
+            shared, pace = None, self._client.pace
             # A hundred shards that each asked for themselves would use up MWAA's ten calls a second.
-            shared = self._shared_check() if self._client.pace.contended else None
-            self._check = shared if shared and is_fresh(shared) else self._ask_airflow(deadline)
+            if pace.contended and not (shared := self._shared_check(deadline)):
+                pace.wait(deadline)  # By our turn another may have asked.
+                shared = self._shared_check(deadline)
+            self._check = shared or self._ask_airflow(deadline)
         return self._check
 
-    def _shared_check(self) -> _Check | None:
-        stored = self._shared.read()
-        return _Check(**{**stored, "asset": stored["asset"] and Asset(**stored["asset"])}) if stored else None
+    def _is_fresh(self, check: _Check, deadline: Deadline) -> bool:
+        return check.name == self._name and abs(deadline.clock.now() - check.at) < _FRESH_SECONDS
+
+    def _shared_check(self, deadline: Deadline) -> _Check | None:
+        if not (stored := self._shared.read()):
+            return None
+        check = _Check(**{**stored, "asset": stored["asset"] and Asset(**stored["asset"])})
+        return check if self._is_fresh(check, deadline) else None
 
     def _ask_airflow(self, deadline: Deadline) -> _Check:
         api = api_for(self._client, deadline)

@@ -113,7 +113,8 @@ class Client:
             self.pace.wait(deadline)
             reply = self.transport.request(method, path, query, body(), deadline)
             if reply.status != 429:
-                self.pace.answered()
+                if method == "POST":  # Look-ups come in short series, which would go stale if they were spaced.
+                    self.pace.posted()
                 return reply
             self._throttled()
 

@@ -4,7 +4,7 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
 from headrace.model.services import Clock
 
-_SHORTEST = 0.1
+_STEP = 0.05
 _LONGEST = 20.0
 _CONTENDED_FOR = 300
 
@@ -28,12 +28,13 @@ class Pace:
             raise NotNow('Airflow is throttling calls; on MWAA, auth = "web_login" lifts the limit of ten a second')
 
     def throttled(self) -> None:
+        """The call keeps its turn: it is tried again within the interval, not after it."""
         self._throttled_at = self._clock.now()
-        self._space(min(_LONGEST, max(_SHORTEST, self._interval * 2)))
+        self._interval = min(_LONGEST, self._interval * 1.5 + _STEP)
+        self._next_at = self._clock.now() + self._interval * (0.25 + self._clock.random() / 2)
 
-    def answered(self) -> None:
-        self._space(self._interval * 0.85 if self._interval > _SHORTEST / 4 else 0.0)
-
-    def _space(self, interval: float) -> None:
-        self._interval = interval
-        self._next_at = self._clock.now() + interval * (0.5 + self._clock.random()) if interval else 0.0
+    def posted(self) -> None:
+        """A long interval shrinks faster than a short one. With one factor for all, the quick would stay quick."""
+        interval = self._interval * (0.96 - 0.05 * self._interval**0.5)
+        self._interval = interval if interval > _STEP / 5 else 0.0
+        self._next_at = self._clock.now() + self._interval * (0.5 + self._clock.random()) if self._interval else 0.0
