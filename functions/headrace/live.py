@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, TypeVar
 
-import boto3
+import botocore.session
 import urllib3
 from botocore.config import Config
 from urllib3.exceptions import ConnectTimeoutError, HTTPError
@@ -48,10 +48,12 @@ class BotoClients:
         self._timeout = timeout
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, str | None, bool], Any] = {}
-        self._session = boto3.Session()
+        # boto3's clients are botocore's, and importing the rest of boto3 would only lengthen a cold start.
+        self._session = botocore.session.get_session()
+        self._home_region = self._session.get_config_variable("region")
 
     def __call__(self, service: str, region: str | None = None, *, retry: bool = True) -> Any:
-        key = (service, None if region == self._session.region_name else region, retry)
+        key = (service, None if region == self._home_region else region, retry)
         with self._lock:
             if key not in self._clients:
                 attempts = _RETRIED_ATTEMPTS if retry else 1
@@ -64,7 +66,7 @@ class BotoClients:
                     # It would walk every record of every request, to check what our own code has just built.
                     parameter_validation=False,
                 )
-                self._clients[key] = self._session.client(service, region_name=region, config=config)
+                self._clients[key] = self._session.create_client(service, region_name=region, config=config)
             return self._clients[key]
 
 
