@@ -48,7 +48,15 @@ class Offline:
 
     info = error = warning
 
-    # DynamoDB, for the rollback buffer
+    # DynamoDB. It keeps the rollback buffer and forgets checkpoints, as sample events often repeat their ids.
+
+    def update_item(self, **request: Any) -> dict[str, Any]:
+        return {}
+
+    transact_write_items = update_item
+
+    def batch_get_item(self, **request: Any) -> dict[str, Any]:
+        return {"Responses": {}}
 
     def get_item(self, **request: Any) -> dict[str, Any]:
         item = self._items.get(request["Key"]["pk"]["S"])

@@ -7,11 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from headrace.delivery.packing import Outbox
 from headrace.filters.base import Filter
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
-from headrace.model.outcome import Parcel
 from headrace.model.record import Record, SourceRecord, Verdict
 from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
@@ -84,42 +82,28 @@ class _Run:
 
     def _deliver(self, outlet: Outlet, records: list[Record]) -> dict[Record, tuple[Status, str, str]]:
         wanted = outlet.wanted(records)
-        outlet.sink.check_ready(self._deadline())
-        endings: dict[Record, tuple[Status, str, str]] = {}
-        parcels: list[Parcel] = []
-        for record in records:
-            verdict = wanted.get(record, record.verdict)
-            if verdict is None and record in wanted:
-                try:
-                    parcels.append(outlet.sink.prepare(record))
-                except BadRecord as error:
-                    verdict = error
-                else:
-                    endings[record] = "sent", "", ""
-                    continue
-            endings[record] = self._unsent(outlet, record, verdict)
-        outbox = Outbox(parcels)
-        while calls := outbox.next_calls(outlet.sink.limits, outlet.sink.limits.parcels):
-            for call in calls:
-                outlet.sink.send(call, self._deadline())
+        rejected: dict[Record, BadRecord] = {}
+        finished = outlet.delivery.deliver(records, wanted, rejected.__setitem__, self._deadline())
         self.trial.requests[outlet.name] += self._offline.requests
         self._offline.requests.clear()
+        endings: dict[Record, tuple[Status, str, str]] = {}
+        for record in records:
+            if record in rejected:
+                endings[record] = "dead_letter", rejected[record].reason, rejected[record].detail
+            elif record not in finished:
+                endings[record] = "blocked", self._offline.cause, ""
+            elif record.verdict is Verdict.BUFFERED:
+                endings[record] = "buffered", "taken by the rollback buffer, which released nothing for it", ""
+            else:
+                endings[record] = ("sent", "", "") if record in wanted else ("dropped", self._why(record, outlet), "")
         return endings
 
-    def _unsent(self, outlet: Outlet, record: Record, verdict: Verdict | BadRecord | None) -> tuple[Status, str, str]:
-        if isinstance(verdict, BadRecord):
-            return "dead_letter", verdict.reason, verdict.detail
-        if verdict is Verdict.BLOCKED:
-            return "blocked", self._offline.cause, ""
-        if verdict is Verdict.BUFFERED:
-            return "buffered", "taken by the rollback buffer, which released nothing for it", ""
-        if verdict is None:
-            where = next(sink.where for sink in self._route.sinks if sink.name == outlet.name)
-            return "dropped", f"where is false: {where}", ""
-        early = (
-            "it holds nothing to forward once decoded" if record.data is None else "message_filtering does not match"
-        )
-        return "dropped", self._drops.get(_identity(record), early), ""
+    def _why(self, record: Record, outlet: Outlet) -> str:
+        if record.verdict is None:
+            return f"where is false: {next(sink.where for sink in self._route.sinks if sink.name == outlet.name)}"
+        if reason := self._drops.get(_identity(record)):
+            return reason
+        return "it holds nothing to forward once decoded" if record.data is None else "message_filtering does not match"
 
 
 class _Witness(Filter):
