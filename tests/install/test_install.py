@@ -101,7 +101,9 @@ def test_an_installed_headrace_makes_checks_synthesises_and_runs_routes(origin, 
 
 def test_without_extras_routes_can_be_tested_and_the_command_asks_for_its_extra(wheel, tmp_path):
     installed = Installed(tmp_path, wheel)
-    code = f"from headrace.testing import try_route; print(try_route({str(ROOT / 'routes/uploads.toml')!r}, [7]).sent())"
+    code = (
+        f"from headrace.testing import try_route; print(try_route({str(ROOT / 'routes/uploads.toml')!r}, [7]).sent())"
+    )
 
     assert installed.run("python", "-c", code, cwd=tmp_path).stdout == "[7]\n"
     refusal = installed.run("headrace", "check", cwd=tmp_path, code=1).stderr

@@ -1,6 +1,7 @@
 """Follows the top level of one DAG file, statement by statement, and notes its triggers and assets."""
 
 import ast
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -87,7 +88,7 @@ class DagFile(Evaluator):
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
                 for decorator in statement.decorator_list:
                     self._decorator(decorator, name)
-                self.names[name] = Imported(f"{self._file}: {name}")
+                self.names[name] = Imported(f"__main__.{name}")
             case ast.Try(body=body) if all(isinstance(line, ast.Import | ast.ImportFrom) for line in body):
                 self._follow(body)
                 self._forget(statement)
@@ -107,6 +108,12 @@ class DagFile(Evaluator):
             elif isinstance(name, ast.alias) and not isinstance(self.names.get(name.asname or name.name), Imported):
                 self.names.pop(name.asname or name.name, None)
 
+    def _forget_arguments(self, call: ast.Call) -> None:
+        """The user's own function may change a list or a dict that it is given."""
+        for name in (*call.args, *(keyword.value for keyword in call.keywords)):
+            if isinstance(name, ast.Name) and isinstance(self.names.get(name.id), list | dict | set):
+                self.names[name.id] = Unknown(f"{name.id}, as line {name.lineno} may change it", name.id)
+
     def _bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             changes = target.id in self._changing
@@ -122,6 +129,7 @@ class DagFile(Evaluator):
             if isinstance(statement, ast.Import):
                 path = alias.name if alias.asname else alias.name.partition(".")[0]
                 self.names[alias.asname or path] = self._imported(path, 0) or Imported(path)
+                self.names[alias.asname or alias.name] = self._imported(alias.name, 0) or Imported(alias.name)
                 continue
             module, path = self._imported(statement.module or "", statement.level), statement.module or ""
             if alias.name != "*":
@@ -140,7 +148,7 @@ class DagFile(Evaluator):
         return self.look_up(node.id, Unknown(str(value))) if is_constant else value
 
     def _of_attribute(self, node: ast.Attribute) -> Any:
-        owner, unknown = self.value(node.value), Unknown(ast.unparse(node))
+        owner, unknown = self.names.get(ast.unparse(node.value)) or self.value(node.value), Unknown(ast.unparse(node))
         return self.look_up(node.attr, owner.names.get(node.attr, unknown) if isinstance(owner, DagFile) else unknown)
 
     def _of_listcomp(self, node: ast.ListComp) -> Any:
@@ -165,7 +173,10 @@ class DagFile(Evaluator):
         self._seen.add(node)
         kind = self._class_of(node)
         if kind not in (*TRIGGERS, "Asset", "AssetWatcher"):
-            return super()._of_call(node)
+            result = super()._of_call(node)
+            if isinstance(result, Unknown) and "." in kind and kind.partition(".")[0] not in sys.stdlib_module_names:
+                self._forget_arguments(node)
+            return result
         args, keywords = self.arguments(node)
         if kind in TRIGGERS:
             self._found.triggers.append(Trigger(self._file, node.lineno, kind, args, keywords))
@@ -209,6 +220,8 @@ def _changed_names(tree: ast.Module) -> Iterator[str]:
         match node:
             case ast.Global(names=names):
                 changed.update(names)
+            case ast.NamedExpr(target=target):
+                changed.add(target.id)
             case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATORS:
                 changed.update(_roots(owner))
             case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()) | ast.Attribute(value=owner, ctx=ast.Store()):

@@ -1,0 +1,148 @@
+import json
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from tests.cli.support import (
+    ASSET,
+    FIFO,
+    KAFKA,
+    KINESIS,
+    ROOT,
+    SQS,
+    headrace,
+    headrace_json,
+    python_filter,
+    write,
+    write_route,
+)
+
+
+def errors(*files):
+    return headrace_json("check", *files, code=1)["errors"]
+
+
+def test_all_errors_of_all_files_come_at_once_in_order():
+    where = '[[filters]]\ntype = "Where"\nexpression = "status = 1"'
+    write_route(KINESIS, "batch_sise = 5", where, python_filter("absent.keep"), FIFO, name="a")
+    write_route(SQS.replace("inbox", "inbox.fifo"), "batch_size = 50", FIFO, name="b")
+
+    assert [(error["file"], error["line"], error["key"]) for error in errors()] == [
+        ("routes/a.toml", 4, "source.batch_sise"),
+        ("routes/a.toml", 7, "filters[1].expression"),
+        ("routes/a.toml", 10, "filters[2].function"),
+        ("routes/b.toml", 4, "source.batch_size"),
+    ]
+    output = headrace("check", code=1).stdout
+    assert 'error: routes/a.toml:4: source.batch_sise: is not a known key; did you mean "batch_size"?' in output
+    assert output.endswith("Checked 2 routes: 4 errors, 0 notes.\n")
+
+
+def test_notes_do_not_fail_and_a_file_named_twice_is_checked_once():
+    route = write_route(KINESIS, "waiter_delay = 5", FIFO)
+    result = headrace_json("check", route, "routes", "orders")
+    assert (result["ok"], result["files"]) == (True, ["routes/orders.toml"])
+    assert [note["key"] for note in result["notes"]] == ["source.waiter_delay"]
+
+
+@pytest.mark.parametrize("folder", ["dags", "routes"])
+def test_a_function_in_a_dag_file_is_found_without_running_the_file(folder):
+    write(f"{folder}/payments_dag.py", "open('ran', 'w')\nfrom airflow.sdk import DAG\ndef keep(message): return True")
+    write_route(KAFKA, 'apply_function = "payments_dag.keep"', ASSET)
+
+    (error,) = errors()
+
+    assert (error["line"], error["key"]) == (5, "source.apply_function")
+    assert f"lives in a DAG file, {folder}/payments_dag.py" in error["message"]
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        ("def other(message): ...", "has no function named keep"),
+        ("def keep(prefix, message): ...", "cannot be called"),
+        ("def keep(:", "syntax error on line 1"),
+        ("import os\nos.environ['ABSENT']", "KeyError at steps.py:2: 'ABSENT'"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("import not_installed", "add its package to requirements.txt"),
+    ],
+)
+def test_a_function_that_cannot_run(module, message):
+    write("routes/steps.py", module)
+    (error,) = errors(write_route(KINESIS, python_filter("steps.keep"), FIFO))
+    assert message in error["message"]
+
+
+def test_a_package_that_is_listed_but_not_installed():
+    write("routes/steps.py", "import not_installed")
+    write("routes/requirements.txt", "not-installed")
+    assert (
+        "pip install -r routes/requirements.txt"
+        in errors(write_route(KINESIS, python_filter("steps.keep"), FIFO))[0]["message"]
+    )
+
+
+def test_what_a_module_prints_stays_out_of_the_json():
+    write("routes/steps.py", "print('loading')\ndef keep(prefix, message): ...")
+    write_route(KINESIS, python_filter("steps.keep"), 'args = ["x"]', FIFO)
+    assert headrace_json("check")["ok"]
+
+
+def test_schemas_and_jsonpaths_are_compiled():
+    write("routes/order.avsc", '{"type": "recod"}')
+    filtering = 'message_filtering = "jsonpath"\nmessage_filtering_config = "$.["'
+    write_route(SQS, 'decode = ["base64", {type = "avro", schema = "order.avsc"}]', filtering, FIFO)
+    assert [error["key"] for error in errors()] == ["source.decode[2]", "source.message_filtering_config"]
+
+
+def test_routes_are_found_where_cdk_json_says():
+    assert "headrace init" in headrace("check", code=2).stderr
+    write("cdk.json", '{"context": {"headrace:routes": "flows"}}')
+    write("flows/a.toml", KINESIS, FIFO)
+    assert headrace_json("check")["files"] == ["flows/a.toml"]
+    assert "cannot be read" in errors("absent.toml")[0]["message"]
+
+
+@pytest.fixture
+def validator():
+    schema = json.loads(headrace("schema").stdout)
+    jsonschema.Draft7Validator.check_schema(schema)
+    return jsonschema.Draft7Validator(schema)
+
+
+def as_editors_see(text):
+    return json.loads(json.dumps(tomllib.loads(text), default=str))
+
+
+def test_the_schema_accepts_every_route_of_the_project(validator):
+    files = [*ROOT.glob("routes/*.toml"), *ROOT.glob("examples/*/*.toml")]
+    assert len(files) > 5
+    for file in files:
+        validator.validate(as_editors_see(file.read_text()))
+    validator.validate(as_editors_see(f'[source]\nscheme = "sqs"\nqueue_name = "a"\naws_conn_id = "x"\n{FIFO}'))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KINESIS,
+        f"{KINESIS}\nbatch_sise = 1\n{FIFO}",
+        f"{KINESIS}\nbatch_size = 0\n{FIFO}",
+        f'{KINESIS}\ndecode = ["gunzip"]\n{FIFO}',
+        f"{KAFKA}\ncommit_offset = false\n{FIFO}",
+        f'{KINESIS}\n{FIFO}\nqueue_url = "out"',
+        f'{KINESIS}\n[[sink]]\ntype = "AirflowAsset"',
+    ],
+)
+def test_the_schema_refuses_what_is_wrong(validator, text):
+    assert not validator.is_valid(as_editors_see(text))
+
+
+def test_the_schema_is_written_in_the_dialect_of_editors():
+    headrace("schema", "--output", "schema.json")
+    text = Path("schema.json").read_text()
+    assert text == headrace("schema").stdout
+    assert not any(foreign in text for foreign in ("\\\\Z", "null", "$defs"))
