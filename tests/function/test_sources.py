@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -188,3 +189,10 @@ def test_aws_sample_events_arrive_byte_for_byte(world, deploy, path):
         assert all(len(data) == 26 and data in sent[0] for data in stored)
     else:
         assert stored == sorted(sent)
+
+
+@pytest.mark.parametrize("timestamp", [0, 1_767_225_600, 1_767_225_600.001, 1_767_225_659.999, 1_767_225_600.123456])
+def test_a_kinesis_item_spells_its_time_as_the_watcher_does(world, deploy, timestamp):
+    deploy(KINESIS, ASSET)(kinesis_event([Message(1, timestamp=timestamp)]))
+    ((item,),) = (extra["payload"]["message_batch"] for extra in world.airflow.extras(ASSET_NAME))
+    assert item["ApproximateArrivalTimestamp"] == datetime.fromtimestamp(timestamp, UTC).isoformat()

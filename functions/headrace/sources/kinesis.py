@@ -68,6 +68,12 @@ def _lane(arn: str, shard: str) -> Lane:
     return Lane(arn.partition("/consumer/")[0], shard)
 
 
-@lru_cache(maxsize=64)
 def _iso_time(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).isoformat()
+    """What `datetime.isoformat` gives, but sooner: neighbouring records share their second."""
+    second, micros = divmod(round(timestamp * 1e6), 1_000_000)
+    return f"{_iso_second(second)}.{micros:06}+00:00" if micros else f"{_iso_second(second)}+00:00"
+
+
+@lru_cache(maxsize=64)
+def _iso_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat().removesuffix("+00:00")
