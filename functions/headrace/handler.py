@@ -1,9 +1,10 @@
 """Lambda's entry point, `headrace.handler.handle`. Wiring only."""
 
+import gc
 import json
 import os
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from aws_lambda_powertools import Logger
@@ -52,6 +53,7 @@ def handle(event: Any, context: Any) -> dict[str, Any]:
     finally:
         if counted := counts.flush(route):
             logger.info("Finished", extra={"counts": counted})
+        _spare_the_collector()
 
 
 @lru_cache(maxsize=1)
@@ -59,3 +61,9 @@ def _function(settings: Settings) -> RouteFunction:
     route = load_route(settings.route, json.loads(settings.overrides))
     services = live_services(settings.table, settings.bucket, route.function.timeout_seconds, logger, counts.add)
     return RouteFunction(route, services, settings.failure_prefix)
+
+
+@cache
+def _spare_the_collector() -> None:
+    """Modules and clients stay for good after the first invocation. Walking them costs more than a batch does."""
+    gc.freeze()
