@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from aws_cdk import App, CfnOutput, Stack
+from aws_cdk import App, CfnOutput, Environment, Stack
 
 from headrace.route import Problem, RouteError
 from headrace_cdk import names
@@ -58,14 +58,20 @@ def _route_paths(folder: Path) -> list[Path]:
 
 
 def _target() -> Place:
-    """The stacks fit any account; this serves the checks. Without credentials the CLI only guesses a Region."""
+    """Where the CLI would deploy. Without credentials it only guesses a Region, and the stacks fit any."""
     account = os.environ.get("CDK_DEFAULT_ACCOUNT")
     return Place(account, os.environ.get("CDK_DEFAULT_REGION")) if account else Place()
 
 
+def _stack(app: App, name: str, description: str) -> Stack:
+    # A known account makes the bucket's name plain text, and CloudFormation imports a kept resource by no other.
+    account, region = _target()
+    return Stack(app, name, description=description, env=Environment(account=account, region=region))
+
+
 def _state_stack(app: App, settings: Settings) -> HeadraceState:
     description = "Headrace: checkpoints, dead letters, alarm topic and dashboard"
-    stack = Stack(app, names.state_stack(settings.deployment), description=description)
+    stack = _stack(app, names.state_stack(settings.deployment), description)
     state = HeadraceState(stack, "State", deployment=settings.deployment, alarm_emails=settings.alarm_emails)
     # Exported even while no route uses it, or removing the last route would remove an export that is in use.
     stack.export_value(state.alarm_topic.topic_arn)
@@ -76,7 +82,7 @@ def _state_stack(app: App, settings: Settings) -> HeadraceState:
 
 def _route_stack(app: App, file: RouteFile, state: HeadraceState, settings: Settings) -> Stack:
     name = file.route.name
-    stack = Stack(app, names.route_stack(settings.deployment, name), description=f"Headrace route {name}")
+    stack = _stack(app, names.route_stack(settings.deployment, name), f"Headrace route {name}")
     HeadraceRoute(
         stack,
         "Route",

@@ -32,7 +32,6 @@ class Project:
             "CDK_HOME": str(folder / ".cdk"),
             "CDK_DISABLE_CLI_TELEMETRY": "true",
             "CDK_DISABLE_VERSION_CHECK": "true",
-            "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "1",
         }
 
     def write_routes(self, **stream_tables):

@@ -1,11 +1,7 @@
 """Route files from a few lines, and synthesised stacks with their references filled in."""
 
 import json
-import os
 from pathlib import Path
-
-# Read when the CDK starts Node.
-os.environ.setdefault("JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION", "1")
 
 ROOT = Path(__file__).parents[2]
 ACCOUNT, REGION = "111122223333", "us-east-1"

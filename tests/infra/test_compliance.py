@@ -24,7 +24,19 @@ def lint_findings(template):
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    return synthesise(ROOT / "routes", tmp_path_factory.mktemp("shipped"), tracing=True)
+    """As with credentials, where the catalogue is synthesised without."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CDK_DEFAULT_ACCOUNT", "123456789012")
+        patch.setenv("CDK_DEFAULT_REGION", REGION)
+        return synthesise(ROOT / "routes", tmp_path_factory.mktemp("shipped"), tracing=True)
+
+
+def test_what_is_kept_has_a_plain_name_by_which_cloudformation_can_import_it(shipped):
+    resources = [resource for stack in shipped.stacks.values() for resource in stack.resources.values()]
+    kept = [resource["Properties"] for resource in resources if resource.get("DeletionPolicy", "").startswith("Retain")]
+    names = [next(value for key, value in properties.items() if key.endswith("Name")) for properties in kept]
+    assert "headrace-123456789012-us-east-1" in names
+    assert {type(name) for name in names} == {str}
 
 
 def test_cdk_nag_finds_nothing_that_has_no_reason(catalogue, shipped):

@@ -255,6 +255,13 @@ def test_adding_a_route_a_topic_or_a_sink_replaces_nothing(tmp_path):
     assert len(after.route("payments").raw(MAPPING)) == 2
 
 
+def test_another_consumer_group_makes_another_mapping(tmp_path):
+    for group in ("old", "new"):
+        write_route(tmp_path / "routes", group, MSK | {"group_id": group})
+    stacks = synthesise(tmp_path / "routes", tmp_path / "out")
+    assert stacks.route("old").raw(MAPPING).keys().isdisjoint(stacks.route("new").raw(MAPPING))
+
+
 def test_the_logical_ids_are_those_of_every_earlier_release(catalogue):
     """A changed id replaces the resource in every deployment."""
     kinds = (MAPPING, "AWS::Lambda::Function", *HOLDS_RECORDS)

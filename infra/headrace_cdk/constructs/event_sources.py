@@ -24,9 +24,11 @@ def add_mappings(
 ) -> list[lambda_.CfnEventSourceMapping]:
     """`connection` holds the properties that say where the source is and how to get in."""
     source, mappings = route.source, []
+    # Lambda cannot update a consumer group, so another group_id must make another mapping.
+    group = [source.group_id] if isinstance(source, KafkaSource) and source.group_id else []
     for settings in mapping_settings(route):
         # Named after its topic and not its place in the list, so that a new topic replaces no other's mapping.
-        id = "-".join(["Mapping", *settings.get("Topics", [])])
+        id = "-".join(["Mapping", *settings.get("Topics", []), *group])
         mapping = lambda_.CfnEventSourceMapping(scope, id, function_name=function.function_name)
         if not isinstance(source, SqsSource) and source.timestamp:
             mapping.starting_position_timestamp = int(source.timestamp.timestamp())
