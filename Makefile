@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint quick simulate install lock
+.PHONY: run test lint quick simulate bench install lock
 
 run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue
 	@$(BIN)/headrace demo
@@ -15,6 +15,10 @@ quick: .venv/installed ## The tests that start no server
 
 simulate: .venv/installed ## 100,000 seeded histories with faults, or HISTORIES=n; SEED=n traces one
 	@$(BIN)/python -m tests.simulation $(if $(SEED),--seed $(SEED)) $(if $(HISTORIES),--histories $(HISTORIES))
+
+bench: .venv/installed ## Headrace beside its peers, or ONLY=name; PUBLISH=1 then writes the results into the docs
+	@$(BIN)/python -m benchmarks $(ONLY)
+	$(if $(PUBLISH),@$(BIN)/python -m benchmarks --publish)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,22 @@
+"""The benchmarks. Each raises NotDelivered unless both sides did all of the work."""
+
+from collections.abc import Callable, Iterator
+
+from benchmarks.bench import Bench
+from benchmarks.cases import backlog, calls, cold_start, cpu, fifo, growth, kills, latency, memory, shards, sizing
+from benchmarks.figures import Row
+
+# Those that need Airflow come last, so that it takes no time from the others.
+CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "cpu": cpu.run,
+    "cold-start": cold_start.run,
+    "memory": memory.run,
+    "calls": calls.run,
+    "fifo": fifo.run,
+    "growth": growth.run,
+    "shards": shards.run,
+    "latency": latency.run,
+    "backlog": backlog.run,
+    "sizing": sizing.run,
+    "kills": kills.run,
+}

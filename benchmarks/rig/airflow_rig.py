@@ -1,0 +1,195 @@
+"""The stand-in with a real Airflow on PostgreSQL, where Headrace and the watchers feed assets alike."""
+
+import itertools
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmarks.records import NotDelivered, numbers_in
+from benchmarks.rig.postgres import Postgres
+from benchmarks.rig.routes import Source, asset_table, source_table, write_route
+from benchmarks.rig.watchers import PROVIDERS, Watcher
+from headrace_cli.local.airflow import Airflow
+from headrace_cli.local.airflow_settings import DATABASE_SETTING
+from headrace_cli.local.aws import REGION, aws_environment
+from headrace_cli.local.deployment import Deployment
+from headrace_cli.local.inlet import Inlet
+from headrace_cli.local.loopback import HOST, free_port
+from headrace_cli.local.part import Part
+from headrace_cli.local.stand_in import StandIn
+
+AIRFLOW_VERSION = "3.3.2.0"
+SHARDS = 2
+_PATIENCE_SECONDS = 180
+_SETTINGS = {
+    # At INFO the triggerer logs every event whole, which takes it longer than all its other work.
+    "AIRFLOW__LOGGING__LOGGING_LEVEL": "WARNING",
+    # New DAG files are found at once, and then left alone, so that parsing takes no time from a measurement.
+    "AIRFLOW__DAG_PROCESSOR__REFRESH_INTERVAL": "1",
+    "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+    # A killed triggerer's watchers move to the next one after 5 seconds, not 30.
+    "AIRFLOW__TRIGGERER__JOB_HEARTBEAT_SEC": "1",
+    "AIRFLOW__TRIGGERER__TRIGGERER_HEALTH_CHECK_THRESHOLD": "5",
+}
+_DAG = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, AssetWatcher
+{imports}
+with DAG({name!r}, schedule=[Asset({name!r}, watchers=[{watchers}])], max_active_runs=1):
+    EmptyOperator(task_id="nothing")
+"""
+
+
+@dataclass(frozen=True)
+class AssetEvent:
+    committed_at: float
+    numbers: list[int]
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A source of its own, and the asset that its records become events of."""
+
+    name: str
+    inlet: Inlet
+
+
+@dataclass(frozen=True)
+class RouteSettings:
+    """What a route sets beyond its source and its asset. Empty tables leave the defaults."""
+
+    source: Source
+    through_mwaa: bool = False
+    mapping: dict[str, Any] = field(default_factory=dict)
+    sink: dict[str, Any] = field(default_factory=dict)
+    function: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        keys = (f"`{key} = {json.dumps(value)}`" for key, value in (self.mapping | self.sink).items())
+        return ", ".join([self.source, *["MWAA"] * self.through_mwaa, *keys])
+
+
+class AirflowRig(Part):
+    local: StandIn
+    airflow: Airflow
+
+    def __init__(self, folder: Path) -> None:
+        self.database = Postgres(folder / "postgres.log")
+        self._folder = folder
+        self._dags = folder / "dags"
+        self._numbers = itertools.count()
+        self._parts = ExitStack()
+
+    def start(self) -> None:
+        self._dags.mkdir(parents=True)
+        self._parts.enter_context(self.database)
+        # Each watcher's connection names the emulator. These keep a client without one from reaching any account.
+        environment = _SETTINGS | aws_environment(f"http://{HOST}:{free_port()}")
+        environment[DATABASE_SETTING] = f"postgresql+psycopg://{self.database.address}"
+        self.airflow = Airflow(
+            self._folder / "airflow",
+            self._dags,
+            version=AIRFLOW_VERSION,
+            packages=PROVIDERS,
+            triggerer=True,
+            environment=environment,
+        )
+        self.local = self._parts.enter_context(StandIn(self._folder, self.airflow))
+
+    def stop(self) -> None:
+        self._parts.close()
+
+    def new_feed(self, source: Source) -> Feed:
+        name, emulator = f"feed_{next(self._numbers)}", self.local.emulator
+        if source == "Kinesis":
+            emulator.create_stream(name, SHARDS)
+            return Feed(name, Inlet("stream", emulator.url, (name,)))
+        if source == "SQS":
+            return Feed(name, Inlet("queue", emulator.url, (emulator.create_queue(name),)))
+        self.local.broker.create_topic(name)
+        return Feed(name, Inlet("topic", self.local.broker.address, (name,)))
+
+    @contextmanager
+    def watching(self, feed: Feed, watcher: Watcher) -> Iterator[None]:
+        """The watcher starts a few seconds into the block."""
+        module, _, trigger = watcher.trigger.rpartition(".")
+        arguments = watcher.arguments | self._connect(feed, watcher)
+        self._write_dag(
+            feed, f"from airflow.providers.{module} import {trigger}", f"AssetWatcher('w', {trigger}(**{arguments!r}))"
+        )
+        yield
+        self._write_dag(feed)
+        attached = f"select 1 from asset_watcher join asset on id = asset_id where asset.name = '{feed.name}'"
+        self.wait(f"The watcher of {feed.name} did not stop", lambda: not self.database.rows(attached))
+
+    @contextmanager
+    def deployed(self, feed: Feed, route: RouteSettings) -> Iterator[Deployment]:
+        """Nothing is read before the deployment's `start`."""
+        self._write_dag(feed)
+        sink = asset_table(feed.name, None if route.through_mwaa else self.airflow.url) | route.sink
+        source = source_table(route.source, feed.name) | route.mapping
+        deployment = self.local.deploy(write_route(self._folder, feed.name, source, [sink], route.function))
+        try:
+            yield deployment
+        finally:
+            deployment.stop()
+
+    def events(self, feed: Feed) -> list[AssetEvent]:
+        """Those that hold records, in the order in which the database committed them."""
+        rows = self._select(feed, "extract(epoch from pg_xact_commit_timestamp(event.xmin)), event.extra")
+        events = (AssetEvent(float(committed_at), numbers_in(json.loads(extra))) for committed_at, extra in rows)
+        return sorted((event for event in events if event.numbers), key=lambda event: event.committed_at)
+
+    def count_events(self, feed: Feed) -> int:
+        return int(self._select(feed, "count(*)")[0][0])
+
+    def wait_for_records(self, feed: Feed, count: int) -> None:
+        """It looks at each event once, and inside the database, so as to take little from what is being measured."""
+        sizes = {"0": 0}
+        size = "coalesce(json_array_length(event.extra::json->'payload'->'message_batch'), 1)"
+
+        def arrived() -> bool:
+            new = self._select(feed, f"event.id, {size}", f"event.id not in ({','.join(sizes)})")
+            sizes.update((event_id, int(records)) for event_id, records in new)
+            return sum(sizes.values()) >= count
+
+        self.wait(f"The asset {feed.name} did not get its {count} records", arrived, every=1)
+
+    def wait(self, failure: str, ready: Callable[[], object], every: float = 0.25) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not ready():
+            self.local.check()
+            if time.monotonic() > deadline:
+                raise NotDelivered(f"{failure} within {_PATIENCE_SECONDS} seconds; the logs are in {self._folder}")
+            time.sleep(every)
+
+    def _select(self, feed: Feed, columns: str, condition: str = "true") -> list[list[str]]:
+        tables = "asset_event event join asset on asset.id = event.asset_id"
+        return self.database.rows(f"select {columns} from {tables} where asset.name = '{feed.name}' and {condition}")
+
+    def _write_dag(self, feed: Feed, imports: str = "", watchers: str = "") -> None:
+        draft = self._folder / f"{feed.name}.py"
+        draft.write_text(_DAG.format(name=feed.name, imports=imports, watchers=watchers))
+        draft.replace(self._dags / draft.name)
+        active = f"select 1 from asset_active where name = '{feed.name}'"
+        self.wait(f"Airflow did not import {draft.name}", lambda: self.database.rows(active))
+
+    def _connect(self, feed: Feed, watcher: Watcher) -> dict[str, Any]:
+        """Store a connection to the feed's source. Returns the trigger's arguments that name both."""
+        arguments: dict[str, Any]
+        if watcher.source == "Kafka":
+            group = {"group.id": feed.name, "auto.offset.reset": "earliest", "enable.auto.commit": False}
+            kind, extra = "kafka", {"bootstrap.servers": feed.inlet.address, **group, **watcher.consumer}
+            arguments = {"kafka_config_id": feed.name, "topics": [feed.name]}
+        else:
+            kind, extra = "aws", {"endpoint_url": feed.inlet.address, "region_name": REGION}
+            key = "stream_name" if watcher.source == "Kinesis" else "sqs_queue"
+            arguments = {"aws_conn_id": feed.name, key: feed.inlet.names[0]}
+        connection = {"connection_id": feed.name, "conn_type": kind, "extra": json.dumps(extra)}
+        self.airflow.api.call("POST", "/connections", connection)
+        return arguments

@@ -1,0 +1,47 @@
+"""The least of Airflow's API that takes asset events, for measuring the function and not the server."""
+
+import json
+from urllib.parse import parse_qs, urlsplit
+
+from benchmarks.records import numbers_in
+from headrace_cli.local.airflow_api import AirflowApi
+from headrace_cli.local.loopback import Request, Response, Server, json_response
+from headrace_cli.local.part import Part
+
+
+class Receiver(Part):
+    """Every asset exists and has one unpaused DAG. An event is echoed, as Airflow echoes it."""
+
+    def __init__(self) -> None:
+        self._events: list[bytes] = []
+        self._server = Server(self._answer)
+        self.api = AirflowApi(f"http://{self._server.address}", 3, "bench", "bench")
+
+    def start(self) -> None:
+        """The server listens from the first, since its address is needed."""
+
+    def stop(self) -> None:
+        self._server.stop()
+
+    def take_numbers(self) -> list[int]:
+        """The records that arrived since it was last asked."""
+        events, self._events = self._events, []
+        return [number for event in events for number in numbers_in(json.loads(event)["extra"])]
+
+    def _answer(self, request: Request) -> Response:
+        target = urlsplit(request.target)
+        match request.method, target.path.removeprefix(self.api.prefix).split("/")[1:]:
+            case "POST", ["assets", "events"]:
+                self._events.append(request.body)
+                return Response(200, request.body, {"Content-Type": "application/json"})
+            case "POST", ["auth", "token"]:
+                return json_response(201, {"access_token": "bench"})
+            case "GET", ["version"]:
+                return json_response(200, {"version": "3.3.2"})
+            case "GET", ["assets"]:
+                (name,) = parse_qs(target.query)["name_pattern"]
+                asset = {"id": 1, "name": name, "uri": name, "scheduled_dags": [{"dag_id": "consumer"}]}
+                return json_response(200, {"assets": [asset], "total_entries": 1})
+            case "GET", ["dags", dag_id]:
+                return json_response(200, {"dag_id": dag_id, "is_paused": False})
+        return json_response(404, {})
