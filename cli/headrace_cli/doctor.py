@@ -30,12 +30,12 @@ def doctor(
     from headrace_cli.operations.progress import progress
     from headrace_cli.operations.targets import Deployment
 
-    files = {file: project.load(file).name for file in project.route_files(routes or [])}
+    files = {file: project.route_name(file) for file in project.route_files(routes or [])}
     if where.function and len(files) > 1:
         fail("--function belongs to one route; name that route.", MISUSE)
     with aws_errors(), progress("Checking") as report:
         deployment = Deployment(where)
-        found = {name: examine(file, deployment, report) for file, name in files.items()}
+        found = {name: examine(file, name, deployment, report) for file, name in files.items()}
     counts = Counter(finding.result for findings in found.values() for finding in findings)
     ok = not (counts["problem"] or counts["unchecked"])
     if as_json:

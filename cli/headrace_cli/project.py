@@ -21,21 +21,26 @@ def settings() -> "Settings":
         fail(error, MISUSE)
 
 
+def route_name(file: Path) -> str:
+    """Also of a route that has errors, or that leaves its resources to a construct."""
+    from headrace.route import RouteError, document
+    from headrace.route.lines import plain_key
+
+    try:
+        top = document.parse(document.read_text(file), str(file))
+    except RouteError:
+        return file.stem
+    return next((str(name).strip() for key, name in top.items() if plain_key(key) == "name"), file.stem)
+
+
 def route_file(given: str) -> Path:
     """The file of a route that is given by its path, or by its name in the project."""
-    from headrace.route import RouteError, load_route
-
     path = Path(given)
     if path.suffix.lower() == ".toml" or path.is_file():
         return path
     files = _files_in(Path(settings().routes))
-    for file in files:
-        try:
-            if load_route(file).name == given:
-                return file
-        except RouteError:
-            continue
-    return next((file for file in files if file.stem == given), path)
+    named = [file for file in files if route_name(file) == given] or [file for file in files if file.stem == given]
+    return named[0] if named else path
 
 
 def route_files(given: Sequence[str]) -> list[Path]:

@@ -9,8 +9,11 @@ from headrace.model.errors import HeadraceError
 from headrace_cli.text_files import decode_text
 
 _SPACE = re.compile(r"\s*")
+_FENCES = re.compile(r"\A\s*```\w*[ \t]*(?=\n)|(?<=\n)```\s*\Z")
+"""Of the page from which a sample was copied."""
+_MOST_SECONDS = 10**11
 _BLANKS = " \t\u00a0\u200b"
-_OPENS_A_DOCUMENT = re.compile(r'\s*(\[\s*)?\{[ \t]*\n\s*["\'\u201c/]|\s*\[[ \t]*\n')
+_OPENS_A_DOCUMENT = re.compile(r'(?:\s*+(?://|#).*\n)*+\s*(?:(?:\[\s*)?\{[ \t]*\n\s*["\'\u201c/]|\[[ \t]*\n)')
 
 
 class BadInput(HeadraceError):
@@ -26,7 +29,7 @@ def read_input(data: bytes) -> list[dict[str, Any] | bytes]:
         raise BadInput(
             f"line {line} is not UTF-8 or UTF-16 text; save it as UTF-8, or add --whole for one binary record"
         ) from None
-    return [_event_in(piece) or piece.encode() for piece in _pieces(text)]
+    return [_event_in(piece) or piece.encode() for piece in _pieces(_FENCES.sub("", text))]
 
 
 def _pieces(text: str) -> list[str]:
@@ -58,7 +61,8 @@ def _event_in(piece: str) -> dict[str, Any] | None:
         return None
     try:
         match value := json.loads(piece):
-            case {"Records": [{"eventSource": "aws:kinesis" | "aws:sqs"}, *_]}:
+            case {"Records": [{"eventSource": "aws:kinesis" | "aws:sqs"}, *_] as entries}:
+                _check_times(entries)
                 return dict(value)
             case {"eventSource": str(source), "records": dict()} if "kafka" in source.lower():
                 return dict(value)
@@ -69,3 +73,10 @@ def _event_in(piece: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         pass
     return None
+
+
+def _check_times(entries: list[Any]) -> None:
+    for entry in entries:
+        match entry:
+            case {"kinesis": {"approximateArrivalTimestamp": int(time) | float(time)}} if not 0 <= time < _MOST_SECONDS:
+                raise BadInput(f"approximateArrivalTimestamp is {time}, but Lambda gives it in seconds since 1970")

@@ -16,7 +16,9 @@ def read(*options, code=0):
     routes = {}
     for route in (tomllib.loads(route["text"]) for route in result["routes"]):
         sinks = route["sink"] if isinstance(route["sink"], list) else [route["sink"]]
-        routes.setdefault(route["source"].get("stream_name"), []).extend(sink.get("asset") for sink in sinks)
+        routes.setdefault(str(name) if (name := route["source"].get("stream_name")) else None, []).extend(
+            sink.get("asset") for sink in sinks
+        )
     return routes, result["unresolved"], len(result["routes"])
 
 
@@ -163,3 +165,39 @@ def test_files_as_they_are_saved(head, encoding, ending):
     lines = [head, "STREAM = 's'", WATCH.replace("'a'", "'Köln'")]
     write("dags/a.py", "").write_bytes(ending.join(lines).encode(encoding))
     assert read()[0] == {"s": ["Köln"]}
+
+
+ODD_VALUES = [
+    "None",
+    "5",
+    "''",
+    "b'x'",
+    "[]",
+    "[None]",
+    "{1: 2}",
+    "{3}",
+    "[{3}]",
+    "'\\ud800'",
+    "imported",
+    "t",
+    "1e999",
+]
+
+
+@pytest.mark.parametrize("value", ODD_VALUES)
+def test_no_argument_of_an_odd_type_ends_in_a_traceback(value):
+    calls = [
+        "MessageQueueTrigger(scheme=X)",
+        "MessageQueueTrigger(queue=X)",
+        "MessageQueueTrigger(scheme='sqs', **X)",
+        "KinesisTrigger(X, X, X, X, region_name=X)",
+        "AwaitMessageTrigger(X, X, X, X, X, bootstrap_servers=X)",
+        "SqsSensorTrigger(X)",
+        "SqsSensorTrigger('q', message_filtering='literal', message_filtering_match_values=X)",
+        "SqsSensorTrigger('q', message_filtering='jsonpath', message_filtering_config=X)",
+        "SqsSensorTrigger('q', message_filtering=X, message_filtering_config='a', message_filtering_match_values=[X])",
+    ]
+    for number, call in enumerate(calls):
+        watch = f"Asset(X, watchers=[AssetWatcher('w', {call})])\nAsset('a', watchers=X)"
+        write(f"dags/{number}.py", "from elsewhere import imported\nt = KinesisTrigger('s')", watch.replace("X", value))
+    assert read(code=1)[1]

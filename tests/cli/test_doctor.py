@@ -141,9 +141,12 @@ def test_kafka_has_a_mapping_for_each_topic(aws, mappings):
 def test_the_functions_own_settings_and_overrides_count(aws, stream, mappings):
     overrides = json.dumps({"sinks": {"main": {"asset": "given"}}})
     mappings(stream, ASSET, Timeout=3, Environment={"Variables": {"HEADRACE_OVERRIDES": overrides}})
+    write_route(stream, ASSET.replace('asset = "orders"', ""))
     timeout, asset = troubles(code=1)
     assert "Timeout is 3 and the route's is 30" in timeout
     assert "no active asset named 'given'" in asset
+    write_route(stream, ASSET, "wehre = 1")
+    assert "sink.wehre: is not a known key" in headrace("doctor", code=2).stderr
 
 
 @pytest.mark.parametrize(

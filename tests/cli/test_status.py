@@ -9,7 +9,7 @@ from headrace.model.identity import Lane, Scope
 from headrace.state.checkpoint import Checkpoint
 from headrace.testing import kafka_event, sqs_event
 from tests.cli.deployment import Deployment
-from tests.cli.support import KAFKA, SQS, headrace, headrace_json
+from tests.cli.support import KAFKA, SQS, headrace, headrace_json, write
 
 IDS = '[[filters]]\ntype = "Map"\nexpression = "data.id"'
 
@@ -37,7 +37,8 @@ def test_it_shows_what_the_function_stored_for_each_route(aws, sink):
     assert all(0 <= lane["age_seconds"] < 300 for lane in orders["lanes"])
     assert (orders["ok"], orders["dead_letters"]) == (False, {"main": 2})
     assert [(lane["lane"], lane["messages"]) for lane in queue["lanes"]] == [(None, 3)]
-    assert "2 dead letters for main" in headrace("status", "orders", code=1).stdout
+    renamed = write("routes/renamed.toml", 'name = "orders"', "[source]")
+    assert "2 dead letters for main" in headrace("status", renamed, code=1).stdout
     assert "main  inbox  3 messages" in headrace("status", "orders_eu").stdout
     assert "Raise --max-items" in headrace("status", "orders_eu", "--max-items", 2).stdout
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from headrace.testing import kafka_event, kinesis_event, sqs_event
+from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
 from tests.cli.support import (
     FIFO,
     KAFKA,
@@ -43,6 +43,7 @@ def tried(data, *options, source=KINESIS, **more):
         ("\n \n" + LINES.replace("\n", " \t\n\n")).encode(),
         b"".join(f"{record}\n".encode("utf-8-sig") for record in RECORDS),
         "".join(RECORDS).encode(),
+        f"```json\n{LINES}```\n".encode(),
     ],
 )
 def test_records_are_read_exactly_however_they_were_saved(data):
@@ -116,6 +117,8 @@ def test_a_record_is_shown_as_text_and_cannot_steer_the_terminal(terminal, monke
         (b"\n\n", [], "holds no record"),
         (b'{"a": 1}\n{"city": "K\xf6ln"}', [], "line 2 is not UTF-8"),
         (json.dumps(kinesis_event([1]), indent=2)[:-9], [], "is not valid JSON"),
+        ("// sample\n" + json.dumps(kinesis_event([1]), indent=2), [], "on line 1"),
+        (json.dumps(kinesis_event([Message(1, timestamp=1767225600000)])), [], "in seconds"),
         (json.dumps(sqs_event([1])), [], "not a whole Lambda event from Kinesis"),
         (json.dumps(kinesis_event([1])), ["--key", "k"], "has its own keys"),
         ("1", ["--header", "a=b"], "no headers"),
@@ -135,6 +138,11 @@ def test_wrong_routes_get_their_cause():
         in headrace("try", write_route('[source]\ntype = "Kinesis"', FIFO), input="1", code=2).stderr
     )
     assert "cannot be read" in headrace("try", "ordres", input="1", code=2).stderr
+
+
+def test_a_record_that_is_dropped_for_being_broken_json_says_so():
+    output = headrace("try", write_route(KINESIS, PAID, FIFO), input='{"status": "paid",}').stdout
+    assert "filter 1 is false: data.status == 'paid' (the record is not JSON)" in output
 
 
 def test_an_array_is_one_record_and_the_command_says_so():

@@ -68,7 +68,7 @@ def _kafka_group(draft: Draft, group_id: str | None) -> str:
         )
     topics = draft.source["topics"]
     groups = ", ".join(
-        f"headrace-{draft.name}-{topic}" for topic in (topics if isinstance(topics, list | tuple) else ["TOPIC"])
+        f"headrace-{draft.name}-{topic}" for topic in (topics if isinstance(topics, list) else ["TOPIC"])
     )
     return (
         f"Consumer group: Lambda needs a group for each route and topic, here {groups}. Copy the offsets of "

@@ -144,8 +144,7 @@ class DagFile(Evaluator):
 
     def _of_name(self, node: ast.Name) -> Any:
         value = super()._of_name(node)
-        is_constant = isinstance(value, Imported) and node.id.isupper()
-        return self.look_up(node.id, Unknown(str(value))) if is_constant else value
+        return self.look_up(node.id, Unknown(str(value))) if isinstance(value, Imported) else value
 
     def _of_attribute(self, node: ast.Attribute) -> Any:
         owner, unknown = self.names.get(ast.unparse(node.value)) or self.value(node.value), Unknown(ast.unparse(node))

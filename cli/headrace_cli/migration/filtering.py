@@ -18,8 +18,6 @@ def where_of(source: dict[str, Any]) -> str | Unknown | None:
         return None
     if unknown := first_unknown([kind, path, values]):
         return unknown
-    if isinstance(values, set):
-        values = sorted(values, key=str)
     if kind == "literal" and values:
         return _equals_any("data", [_as_data(body) for body in values])
     if (steps := _steps(str(path))) and kind in ("jsonpath", "jsonpath-ext"):
@@ -59,6 +57,6 @@ def _equals_any(field: str, values: Any) -> str:
     def literal(value: Any) -> str:
         if isinstance(value, str) and re.fullmatch(r"[\w .:/-]*", value):
             return f"'{value}'"
-        return "`" + json.dumps(value).replace("`", "\\`") + "`"
+        return "`" + json.dumps(value, default=list).replace("`", "\\`") + "`"
 
     return " || ".join(f"{field} == {literal(value)}" for value in values)

@@ -36,7 +36,7 @@ def draft_route(path: Path, source: Table | None, names: set[str]) -> Draft:
     sink = plain_table(top.get("sink", {}), ("sink",), report) or {}
     if (kind := _SINKS.get(loose(str(sink.get("type"))))) is None:
         message = "is not AwsSqs or AwsS3, the sinks of Oura that a route can take over; keep this daemon as it is"
-        report.error(("sink", "type"), message)
+        report.error(("sink", "type"), message if sink else "is missing; name Oura's daemon.toml, with its [sink]")
     filters = _rollback_buffer(top, report)
     if report.errors:
         raise RouteError(report.errors)

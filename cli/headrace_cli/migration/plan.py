@@ -70,13 +70,13 @@ def _errors(file: Path, draft: Draft) -> list[Problem]:
 
 def _function_to_move(file: Path, draft: Draft, dags: DagFolder) -> Iterator[Problem]:
     function = draft.source.get("apply_function")
-    if not isinstance(function, str):
+    line = next((at for at, (text, _) in enumerate(draft.lines(), 1) if text.startswith("apply_function =")), None)
+    if not (line and isinstance(function, str)):
         return
     module = function.rpartition(".")[0]
     target = file.parent / f"{module.replace('.', '/')}.py"
     if target.is_file():
         return
     home = dags.module_file(module, Path(draft.origins[0].rpartition(":")[0]))
-    line = next(at for at, (text, _) in enumerate(draft.lines(), 1) if text.startswith("apply_function ="))
     message = f"copy {function} {f'from {home} ' if home else ''}to {target}, with what it needs and without Airflow"
     yield Problem(str(file), line, "apply_function", message)

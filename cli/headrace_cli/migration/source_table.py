@@ -67,12 +67,19 @@ def source_table(arguments: dict[str, Any]) -> dict[str, Any]:
             table.pop(key, None)
     if "**" in table:
         table["further_arguments"] = table.pop("**")
-    for key in ("topics", "bootstrap_servers"):
-        if isinstance(table.get(key), str):
-            table[key] = [part.strip() for part in table[key].split(",")]
-    values = table.get("message_filtering_match_values")
-    if isinstance(values, str):
-        # Airflow would take any part of this text for a match.
-        table["message_filtering_match_values"] = Unknown(f"a list of whole values, in place of the text {values!r}")
+    for key in ("topics", "bootstrap_servers", "message_filtering_match_values"):
+        if key in table:
+            table[key] = _as_list(key, table[key])
     required = {"Kinesis": "stream_name", "Sqs": "sqs_queue", "Kafka": "topics"}[table["type"]]
     return {"type": table["type"], required: Unknown("not among the trigger's arguments")} | table
+
+
+def _as_list(key: str, value: Any) -> list[Any] | Unknown:
+    if isinstance(value, Unknown):
+        return value
+    if isinstance(value, list | tuple | set):
+        return sorted(value, key=str) if isinstance(value, set) else list(value)
+    # Airflow would take any part of a text for a match.
+    if isinstance(value, str) and key != "message_filtering_match_values":
+        return [part.strip() for part in value.split(",")]
+    return Unknown(f"a list of whole values, in place of {value!r}")

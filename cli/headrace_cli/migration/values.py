@@ -77,7 +77,8 @@ class Evaluator:
         keywords: dict[str, Any] = {}
         for keyword in call.keywords:
             value = self.value(keyword.value)
-            keywords |= value if keyword.arg is None and isinstance(value, dict) else {keyword.arg or "**": value}
+            spreads = keyword.arg is None and isinstance(value, dict) and all(isinstance(key, str) for key in value)
+            keywords |= value if spreads else {keyword.arg or "**": value}
         return self._elements(call.args), keywords
 
     def look_up(self, name: str, value: Any) -> Any:

@@ -95,7 +95,7 @@ def _draft(readers: Sequence[_Reader], answers: Answers, names: set[str], *, onl
 def _subject(reader: _Reader) -> str:
     source = reader.source
     read = source.get("stream_name") or source.get("sqs_queue") or source.get("topics")
-    for text in (read[0] if isinstance(read, list | tuple) and read else read, reader.watch.asset):
+    for text in (read[0] if isinstance(read, list) and read else read, reader.watch.asset):
         if isinstance(text, str):
             return _last_part(text)
     return Path(reader.watch.trigger.file).stem

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.terminal import fail
+from headrace_cli.terminal import MISUSE, fail
 
 RouteName = Annotated[str, typer.Argument(metavar="ROUTE", help="The route's name, or its file.")]
 Ids = Annotated[
@@ -56,9 +56,12 @@ class Selection:
 
 @contextmanager
 def aws_errors() -> Iterator[None]:
+    from headrace.route import RouteError
     from headrace_cli.operations.account import AWS_ERRORS, explain
 
     try:
         yield
+    except RouteError as error:
+        fail(error, MISUSE)
     except AWS_ERRORS as error:
         fail(explain(error))

@@ -49,7 +49,7 @@ class Deployment:
         return Target(name, self.account, where.function or stack.function_name, table, bucket, stack)
 
     def target(self, given: str, needs: Sequence[str]) -> Target:
-        name = project.load(Path(given)).name if given.lower().endswith(".toml") else given
+        name = project.route_name(Path(given)) if given.lower().endswith(".toml") else given
         if (target := self.find(name, needs)) is None:
             options = " and ".join(f"--{need}" for need in needs)
             fail(f"No route named {name!r} is deployed {self.describe()}. Check --region, or give {options}.", MISUSE)

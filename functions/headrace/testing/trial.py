@@ -11,6 +11,7 @@ from headrace.filters.base import Filter
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record, SourceRecord, Verdict
+from headrace.model.values import parse_json
 from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
 from headrace.route import Route, load_route
@@ -100,9 +101,10 @@ class _Run:
 
     def _why(self, record: Record, outlet: Outlet) -> str:
         if record.verdict is None:
-            return f"where is false: {next(sink.where for sink in self._route.sinks if sink.name == outlet.name)}"
+            where = next(sink.where for sink in self._route.sinks if sink.name == outlet.name)
+            return f"where is false: {where}{_hint(record)}"
         if reason := self._drops.get(_identity(record)):
-            return reason
+            return reason + _hint(record) if " is false: " in reason else reason
         return "it holds nothing to forward once decoded" if record.data is None else "message_filtering does not match"
 
 
@@ -120,6 +122,15 @@ class _Witness(Filter):
         records = self._step.apply(records, deadline)
         self._drops |= {_identity(one): self._reason for one in undecided if one.verdict is Verdict.DROPPED}
         return records
+
+
+def _hint(record: Record) -> str:
+    """Broken JSON is the likeliest reason why an expression that looks right is false."""
+    try:
+        parse_json(record.data or b"")
+    except ValueError:
+        return " (the record is not JSON)"
+    return ""
 
 
 def _identity(record: Record) -> object:

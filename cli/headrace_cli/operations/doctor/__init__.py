@@ -11,24 +11,25 @@ from headrace_cli.operations.doctor.findings import Finding, Visit
 from headrace_cli.operations.targets import Deployment
 
 
-def examine(file: Path, deployment: Deployment, report: Callable[[str], None]) -> list[Finding]:
+def examine(file: Path, name: str, deployment: Deployment, report: Callable[[str], None]) -> list[Finding]:
     """Raises RouteError."""
-    route = load_route(file)
-    visit = Visit(route, deployment.account, deployment.find(route.name, ("function",)))
-    if visit.target is None:
-        with visit.checking("function"):
-            visit.warning(f"is not deployed {deployment.describe()}; run `cdk deploy --all`, or check --region")
-    else:
-        with visit.checking("function"):
+    visit = Visit(deployment.account, deployment.find(name, ("function",)))
+    settings: function.Settings = {}
+    with visit.checking("function"):
+        if visit.target:
             settings = visit.account("lambda").get_function_configuration(FunctionName=visit.target.function)
-            # A construct that was given CDK objects leaves their names here.
-            overrides = settings.get("Environment", {}).get("Variables", {}).get("HEADRACE_OVERRIDES")
-            visit.route = load_route(file, json.loads(overrides or "{}"))
+        else:
+            visit.warning(f"is not deployed {deployment.describe()}; run `cdk deploy --all`, or check --region")
+    # A construct that was given CDK objects leaves their names here, and the file may lack them.
+    overrides = settings.get("Environment", {}).get("Variables", {}).get("HEADRACE_OVERRIDES")
+    visit.route = load_route(file, json.loads(overrides or "{}"))
+    if settings:
+        with visit.checking("function"):
             function.check(visit, settings)
-    report(f"{route.name}, source")
+    report(f"{name}, source")
     sources.check(visit)
     for sink in visit.route.sinks:
-        report(f"{route.name}, sink {sink.name}")
+        report(f"{name}, sink {sink.name}")
         with visit.checking(f"sink {sink.name}"):
             if isinstance(sink, AirflowAssetSink | AirflowDagRunSink):
                 airflow.check(visit, sink)

@@ -25,10 +25,10 @@ class Finding:
 
 @dataclass
 class Visit:
-    route: Route
     account: Account
     target: Target | None
     """None before the first deployment."""
+    route: Route = field(init=False)
     findings: list[Finding] = field(default_factory=list)
     lanes: int | None = None
     """How many invocations can run at once, where the source tells."""
