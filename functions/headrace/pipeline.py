@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from headrace import decoding
@@ -28,6 +29,13 @@ _SLICE_LANES = 1000
 _LONGEST_STRIDE = 256
 
 
+@dataclass
+class _Tally:
+    acknowledged: set[SourceRecord] = field(default_factory=set)
+    stalled: bool = False
+    """Whether a sink had records to take and took none."""
+
+
 class Pipeline:
     def __init__(self, route: Route, services: Services) -> None:
         self.route = route
@@ -43,12 +51,13 @@ class Pipeline:
         entries = self.source.read(event)
         self.services.count(counters.RECEIVED, len(entries))
         waiting = deque(entries)
-        acknowledged: set[SourceRecord] = set()
+        tally = _Tally()
+        acknowledged = tally.acknowledged
         if self._last_batch_failed and self.source.repeats_whole_batches and deadline.spare() > 0:
             self._skip_delivered(waiting, acknowledged)
         while waiting and deadline.spare() > 0:
             records = self.next_slice(waiting, deadline, self.filters)
-            failed_chains = self._deliver(records, acknowledged, deadline)
+            failed_chains = self._deliver(records, tally, deadline)
             if waiting:
                 waiting = deque(entry for entry in waiting if entry.chain not in failed_chains)
                 self._skip_delivered(waiting, acknowledged)
@@ -58,7 +67,8 @@ class Pipeline:
         if failed and not acknowledged and not failed[0].lane.is_message:
             # Lambda brings a stream's batch again at once.
             deadline.back_off(1)
-        return self.source.answer(failed)
+        only_short_of_time = bool(acknowledged) and not tally.stalled and deadline.spare() < 1
+        return self.source.answer(failed, at_once=only_short_of_time)
 
     def next_slice(self, waiting: deque[SourceRecord], deadline: Deadline, filters: Sequence[Filter]) -> list[Record]:
         """Take source records from `waiting`, and give their records, decoded and filtered."""
@@ -107,14 +117,17 @@ class Pipeline:
                 break  # A decoder may fetch something for every record.
         return decoded, size
 
-    def _deliver(self, records: list[Record], acknowledged: set[SourceRecord], deadline: Deadline) -> set[str]:
+    def _deliver(self, records: list[Record], tally: _Tally, deadline: Deadline) -> set[str]:
         """Add the source records that every sink is finished with. Returns the chains that failed."""
         matched: set[Record] = set()
 
         def unfinished(outlet: Outlet) -> set[Record]:
             wanted = outlet.wanted(records)
             matched.update(wanted)
-            return set(records) - outlet.delivery.deliver(records, wanted, outlet.dead_letter, deadline)
+            finished = outlet.delivery.deliver(records, wanted, outlet.dead_letter, deadline)
+            if wanted and finished.isdisjoint(wanted):
+                tally.stalled = True
+            return set(records) - finished
 
         failed = {record.source for left in self.services.side_by_side(unfinished, self.outlets) for record in left}
         failed_chains: set[str] = set()
@@ -124,7 +137,7 @@ class Pipeline:
             if entry in failed:
                 failed_chains.add(entry.chain)
             if entry.chain not in failed_chains:
-                acknowledged.add(entry)
+                tally.acknowledged.add(entry)
                 if record not in matched:
                     unsent[_UNSENT[record.verdict]] += 1
         for name, count in unsent.items():

@@ -247,6 +247,15 @@ def test_failed_messages_back_off_from_the_queues_own_timeout(world, deploy):
     assert world.sqs.delays == {"receipt-1": 360, "receipt-2": 720, "receipt-3": 900}
 
 
+@pytest.mark.parametrize(("other_sink_is_down", "delays"), [(False, {0}), (True, set())])
+def test_messages_for_which_only_time_ran_out_come_back_at_once(world, deploy, other_sink_is_down, delays):
+    function = deploy(SQS, QUEUE, 'name = "queue"', 'where = "data > `1`"', DAG_RUN, 'per = "record"')
+    world.fail(POST_RUN, None, times=-1, when=lambda call: world.clock.sleep(4))
+    world.sqs.fails = lambda entry: "InternalError" if other_sink_is_down else None
+    assert 9 in failed(function(sqs_event(range(10))))
+    assert set(world.sqs.delays.values()) == delays
+
+
 def test_logs_hold_no_payload_and_no_secret(world, deploy):
     module = "def step(message):\n    assert b'bad' not in message.value(), message.value()\n    return True"
     function = deploy(SQS, PYTHON, ASSET_SINK, URL, module=module)

@@ -156,9 +156,8 @@ def test_the_examples_could_be_deployed(example):
 def test_a_created_queue_outlasts_six_hours_with_or_without_back_off(tmp_path, timeout):
     route = load_route(write_route(tmp_path, source=SQS, function={"timeout_seconds": timeout}))
     visibility = outage.visibility_seconds(route)
-    receives = outage.max_receive_count(visibility)
+    receives = outage.SOURCE_RECEIVES
     assert 6 * timeout <= visibility <= 12 * 3600
-    assert 5 <= receives <= 1000
     assert (receives - 1) * visibility > 6 * 3600
     assert sum(delay_seconds(count, visibility) for count in range(1, receives)) > 6 * 3600
 

@@ -1,6 +1,6 @@
 """What a route gets where it is silent, for the stacks and the local stand-in alike."""
 
-from headrace.route.model import Route, SqsSource
+from headrace.route.model import AirflowDagRunSink, Route, SqsSource
 
 MEMORY_MB = 1024
 BATCH_SIZE = 1000
@@ -13,7 +13,9 @@ def batch_size(route: Route) -> int:
     source = route.source
     if source.batch_size is not None:
         return source.batch_size
-    if isinstance(source, SqsSource) and (source.fifo or source.batch_window_seconds == 0):
+    # Messages that one invocation does not reach use up a receive, and MWAA starts only ten runs a second.
+    run_each = any(isinstance(sink, AirflowDagRunSink) and sink.per == "record" for sink in route.sinks)
+    if isinstance(source, SqsSource) and (source.fifo or source.batch_window_seconds == 0 or run_each):
         return FIFO_BATCH_SIZE
     return BATCH_SIZE
 

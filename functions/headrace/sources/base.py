@@ -50,8 +50,8 @@ class Source(ABC):
         """An event that holds just this entry, as a dead letter keeps it."""
 
     @abstractmethod
-    def answer(self, failed: Sequence[SourceRecord]) -> dict[str, Any]:
-        """Tell Lambda which entries to bring again."""
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
+        """Tell Lambda which entries to bring again: `at_once` if nothing was wrong but that time ran out."""
 
 
 def from_base64(text: Any, field: str) -> bytes:

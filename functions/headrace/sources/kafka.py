@@ -59,7 +59,7 @@ class Kafka(Source):
             origin = {"eventSource": _SELF_MANAGED}
         return {**origin, "records": {lane.name: [source.raw]}}
 
-    def answer(self, failed: Sequence[SourceRecord]) -> dict[str, Any]:
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
         if failed and self.repeats_whole_batches:
             raise BatchIncomplete(
                 f"{len(failed)} records are not delivered yet, so Lambda must bring the batch again; "

@@ -76,8 +76,8 @@ class Sqs(Source):
     def event_of(self, source: SourceRecord) -> Event:
         return {"Records": [source.raw]}
 
-    def answer(self, failed: Sequence[SourceRecord]) -> dict[str, Any]:
-        self._backoff.delay(failed)
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
+        self._backoff.delay(failed, at_once=at_once)
         return item_failures([source.raw["messageId"] for source in failed])
 
 

@@ -21,17 +21,17 @@ class Backoff:
         self._services = services
         self._visibility: dict[str, int] = {}
 
-    def delay(self, failed: Sequence[SourceRecord]) -> None:
-        """Best effort: a message that is not delayed only comes back sooner."""
-        repeated = [source for source in failed if _receive_count(source) > 1]
-        if not repeated:
+    def delay(self, failed: Sequence[SourceRecord], *, at_once: bool) -> None:
+        """Best effort: otherwise a message comes back after the queue's own timeout."""
+        messages = [source for source in failed if at_once or _receive_count(source) > 1]
+        if not messages:
             return
         try:
-            self._hide(repeated)
+            self._hide(messages, at_once)
         except Exception as error:
             self._services.log.warning("Failed messages could not be delayed", extra={"cause": describe(error)})
 
-    def _hide(self, messages: Sequence[SourceRecord]) -> None:
+    def _hide(self, messages: Sequence[SourceRecord], at_once: bool) -> None:
         _, partition, _, region, account, name = messages[0].lane.source.split(":")
         url = f"https://sqs.{region}.amazonaws.com{'.cn' if partition == 'aws-cn' else ''}/{account}/{name}"
         sqs = self._services.aws("sqs", region)
@@ -42,7 +42,7 @@ class Backoff:
             {
                 "Id": str(number),
                 "ReceiptHandle": source.raw["receiptHandle"],
-                "VisibilityTimeout": delay_seconds(_receive_count(source), self._visibility[url]),
+                "VisibilityTimeout": 0 if at_once else delay_seconds(_receive_count(source), self._visibility[url]),
             }
             for number, source in enumerate(messages)
         ]

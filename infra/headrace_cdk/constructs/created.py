@@ -30,15 +30,17 @@ def stream(scope: Construct, name: str) -> kinesis.Stream:
 
 def source_queue(scope: Construct, name: str, visibility_seconds: int) -> sqs.Queue:
     """No content-based deduplication: it would drop a producer's second message with the same body."""
-    return _queue(scope, name, visibility_seconds, deduplicate_by_content=False)
+    return _queue(scope, name, visibility_seconds, outage.SOURCE_RECEIVES, deduplicate_by_content=False)
 
 
 def sink_queue(scope: Construct, name: str) -> sqs.Queue:
     """Headrace's own deduplication id takes precedence over the content's, which serves other producers."""
-    return _queue(scope, name, outage.SHORTEST_VISIBILITY_SECONDS, deduplicate_by_content=True)
+    return _queue(scope, name, outage.SHORTEST_VISIBILITY_SECONDS, outage.SINK_RECEIVES, deduplicate_by_content=True)
 
 
-def _queue(scope: Construct, name: str, visibility_seconds: int, *, deduplicate_by_content: bool) -> sqs.Queue:
+def _queue(
+    scope: Construct, name: str, visibility_seconds: int, receives: int, *, deduplicate_by_content: bool
+) -> sqs.Queue:
     fifo = name.endswith(".fifo") or None  # CloudFormation refuses FifoQueue: false
     retention = Duration.days(outage.QUEUE_RETENTION_DAYS)
     dead_letters = sqs.Queue(
@@ -59,9 +61,7 @@ def _queue(scope: Construct, name: str, visibility_seconds: int, *, deduplicate_
         content_based_deduplication=fifo and deduplicate_by_content,
         retention_period=retention,
         visibility_timeout=Duration.seconds(visibility_seconds),
-        dead_letter_queue=sqs.DeadLetterQueue(
-            queue=dead_letters, max_receive_count=outage.max_receive_count(visibility_seconds)
-        ),
+        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=receives),
         encryption=sqs.QueueEncryption.SQS_MANAGED,
         enforce_ssl=True,
         removal_policy=KEPT,
