@@ -15,7 +15,7 @@ def installed_from() -> str | None:
         return None
     fragments = []
     if vcs := recorded.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        url = _with_host(f"{vcs['vcs']}+{url}@{vcs['commit_id']}")
     elif digest := recorded.get("archive_info", {}).get("hashes", {}).get("sha256"):
         fragments.append(f"sha256={digest}")
     if folder := recorded.get("subdirectory"):
@@ -26,6 +26,11 @@ def installed_from() -> str | None:
 def as_url(given: str) -> str | None:
     """A URL as it is, or the URL of a wheel or a checkout on this machine."""
     if "://" in given:
-        return given if given.isprintable() and " " not in given else None
+        return _with_host(given) if given.isprintable() and " " not in given else None
     path = Path(given)
     return path.resolve().as_uri() if path.is_file() or (path / "pyproject.toml").is_file() else None
+
+
+def _with_host(url: str) -> str:
+    """The pip that comes with Python 3.11 refuses a git URL that has no host."""
+    return url.replace("git+file:///", "git+file://localhost/")

@@ -18,6 +18,8 @@ MISUSE = 2
 
 # Control characters, those that reorder a line, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_WRAPPED_ROWS = 500
+"""Rich takes seconds to lay out more."""
 
 
 class _PlainConsole(Console):
@@ -45,14 +47,13 @@ def fail(message: object, code: int = FAILED) -> NoReturn:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells wrap to fit a terminal. In a pipe each row is one line, whole."""
-    table = Table(box=None, pad_edge=False)
     cells = [[str(cell).replace("\n", "\\n").replace("\t", "\\t") for cell in row] for row in rows]
-    if not out.is_terminal:
-        # Rich would take seconds over a long listing.
+    if not out.is_terminal or len(cells) > _MOST_WRAPPED_ROWS:
         lines = [list(headings), *cells]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         out.print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
         return
+    table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in cells:

@@ -62,6 +62,7 @@ def test_an_empty_project_has_no_route():
             "git+https://git.example.com/hr.git@abc#subdirectory=x",
         ),
         ({"url": "file:///w/h.whl", "archive_info": {"hashes": {"sha256": "00"}}}, "file:///w/h.whl#sha256=00"),
+        ({"url": "file:///hr", "vcs_info": {"vcs": "git", "commit_id": "abc"}}, "git+file://localhost/hr@abc"),
         ({"url": "file:///my%20code", "dir_info": {"editable": True}}, "file:///my%20code"),
     ],
 )
@@ -69,7 +70,7 @@ def test_the_requirement_points_at_where_headrace_came_from(installed_from, reco
     installed_from(recorded)
     notes = headrace("init", "p").stderr
     assert (requirement().url, requirement().extras) == (url, {"all"})
-    assert ("only this machine" in notes) == url.startswith("file:")
+    assert ("only this machine" in notes) == ("file:" in url)
 
 
 def test_a_bare_name_is_never_written(installed_from):

@@ -74,7 +74,8 @@ def test_an_installed_headrace_makes_checks_synthesises_and_runs_routes(origin, 
         url = pinned = request.getfixturevalue("wheel").as_uri()
     else:
         url = f"git+{repository.as_uri()}"
-        pinned = f"{url}@{run('git', 'rev-parse', 'HEAD', cwd=repository).stdout.strip()}"
+        commit = run("git", "rev-parse", "HEAD", cwd=repository).stdout.strip()
+        pinned = f"{url.replace('///', '//localhost/')}@{commit}"
     installed, project = Installed(tmp_path, f"headrace[all] @ {url}"), tmp_path / "pipelines"
 
     installed.run("headrace", "init", "pipelines", cwd=tmp_path)

@@ -45,9 +45,7 @@ class DagFile(Evaluator):
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and node not in self._seen]
         unread = [call for call in calls if self._class_of(call) in TRIGGERS]
         for call in unread or [call for call in calls if any(word.arg == "watchers" for word in call.keywords)]:
-            message = (
-                "is built in a function, a loop or a branch that only a run could follow; write its route yourself"
-            )
+            message = "is built where only a run could follow; if it serves a watcher, write that route yourself"
             self._list(call, ast.unparse(call.func), message)
 
     def _list(self, node: ast.expr, key: str, message: str) -> None:
