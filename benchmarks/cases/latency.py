@@ -19,7 +19,7 @@ _ROUTES = (
     RouteSettings("SQS"),
     RouteSettings("SQS", mapping={"batch_window_seconds": 0}),
     RouteSettings("Kafka"),
-    RouteSettings("Kafka", mapping={"batch_window_seconds": 0}),
+    RouteSettings("Kafka", sink={"batch": True}),
 )
 _GAP_SECONDS = (2.5, 3.5)
 """Long enough for a watcher to start again after its last event, and at any phase of a poll that comes each second."""

@@ -1,6 +1,6 @@
 """What a route gets where it is silent, for the stacks and the local stand-in alike."""
 
-from headrace.route.model import AirflowDagRunSink, Route, SqsSource
+from headrace.route.model import AirflowAssetSink, AirflowDagRunSink, KafkaSource, Route, SqsSource
 
 MEMORY_MB = 1024
 BATCH_SIZE = 1000
@@ -23,9 +23,13 @@ def batch_size(route: Route) -> int:
 def batch_window_seconds(route: Route) -> int | None:
     """None leaves Lambda's own: no wait on Kinesis and SQS, half a second on Kafka."""
     source = route.source
-    if source.batch_window_seconds is None and isinstance(source, SqsSource) and batch_size(route) > FIFO_BATCH_SIZE:
+    if source.batch_window_seconds is not None:
+        return source.batch_window_seconds
+    if isinstance(source, SqsSource) and batch_size(route) > FIFO_BATCH_SIZE:
         return 1
-    return source.batch_window_seconds
+    # Where each message is an event of its own, waiting would save Airflow no call.
+    event_each = any(isinstance(sink, AirflowAssetSink) and not sink.batch for sink in route.sinks)
+    return 0 if isinstance(source, KafkaSource) and event_each else None
 
 
 def memory_mb(route: Route) -> int:
