@@ -141,6 +141,8 @@ class Mapping(Part):
 
 def _fitting(records: list[EventRecord]) -> list[EventRecord]:
     """As many as one event holds, and at least one."""
+    if len(json.dumps(records)) <= MAX_EVENT_BYTES:  # the usual case, in one call
+        return list(records)
     size = 0
     for count, record in enumerate(records):
         size += len(json.dumps(record))
