@@ -115,7 +115,7 @@ class Network:
         """The promise ends at `settle_seconds`, except where a retry is sure to use the same run id."""
         plan = self._stage.plan
         kind = next((target.kind for target in plan.targets if call.name == f"POST /dags/{target.name}/dagRuns"), None)
-        has_same_id = kind == "run per record" or (kind == "run per batch" and not plan.source.startswith("SQS"))
+        has_same_id = kind == "run per record" or (kind == "run per batch" and plan.source == "Kinesis")
         return plan.settle + _LATEST_RUN * has_same_id
 
     def _latency(self):

@@ -92,7 +92,7 @@ def a_409_counts_for_the_whole_batch():
 
 
 def failures_not_reported():
-    return _around(Kinesis, "answer", lambda real, self, failed: real(self, []))
+    return _around(Kinesis, "answer", lambda real, self, failed, **named: real(self, [], **named))
 
 
 def nothing_acknowledged():
@@ -144,5 +144,8 @@ CAUGHT_AS = {
     no_wake_up: "stranded",
     wake_up_at_every_sweep: "restless",
 }
-NEEDS = {a_409_counts_for_the_whole_batch: "run per batch", buffer_applies_a_retry_again: "rollback buffer"}
-"""Routes without this feature are not worth trying."""
+NEEDS = {
+    a_409_counts_for_the_whole_batch: {"Kinesis", "run per batch"},
+    buffer_applies_a_retry_again: {"rollback buffer"},
+}
+"""Routes without these features are not worth trying."""

@@ -13,16 +13,18 @@ from tests.simulation.timeline import Timeline
 from tests.simulation.workload import Entry, Item
 
 
-def seeds_with(feature):
-    return (seed for seed in range(10_000) if feature is None or feature in Plan(Random(seed)).features())
+def seeds_with(features):
+    return (seed for seed in range(20_000) if features.issubset(Plan(Random(seed)).features()))
 
 
 @pytest.mark.parametrize(("plant", "violation"), CAUGHT_AS.items(), ids=[plant.__name__ for plant in CAUGHT_AS])
 def test_a_planted_bug_is_caught(plant, violation):
+    wanted = (violation, "crash")  # A crash means that the patch no longer fits the function.
     with plant():
-        reports = map(run_history, seeds_with(NEEDS.get(plant)))
-        caught = next((report for report in reports if (report.violation or "").startswith(violation)), None)
+        reports = map(run_history, seeds_with(NEEDS.get(plant, set())))
+        caught = next((report for report in reports if (report.violation or "").startswith(wanted)), None)
     assert caught
+    assert caught.violation.startswith(violation), caught.violation
     assert run_history(caught.seed).violation is None
 
 

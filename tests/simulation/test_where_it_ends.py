@@ -49,7 +49,7 @@ def test_an_event_stored_after_it_has_settled_is_a_repeat(world, deploy):
     assert in_asset(world) == [0, 0]
 
 
-def test_a_run_of_sqs_messages_stored_after_it_has_settled_is_a_repeat(world, deploy):
+def test_a_run_of_several_lanes_stored_after_it_has_settled_is_a_repeat(world, deploy):
     function = deploy(SQS, DAG_RUN)
     kill_in(POST_RUN, world, function, sqs_event([0, 1]), stored=False)
     function(sqs_event([1], start=1))
