@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from headrace_cli.project import route_files
 from headrace_cli.terminal import MISUSE, JsonFlag, err, fail, out, print_json
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _IMPORT_CHECK_SECONDS = 5
 
 def dev(
     routes: Annotated[
-        list[Path] | None, typer.Argument(help="Route files, or folders of them.", show_default="routes", exists=True)
+        list[str] | None, typer.Argument(help="Route files, folders or names.", show_default="all of the project")
     ] = None,
     dags: Annotated[Path, typer.Option(help="Your DAG folder.")] = Path("dags"),
     airflow_version: Annotated[
@@ -51,7 +52,7 @@ def dev(
         from headrace_cli.local.stand_in import StandIn
         from headrace_cli.local.steps import Steps
 
-        loaded = _load(routes or [Path("routes")])
+        loaded = _load(route_files(routes or ()))
         needs_airflow = any(isinstance(sink, AirflowSink) for route in loaded.values() for sink in route.sinks)
         version = airflow_version or DEFAULT_VERSION
         if needs_airflow:
@@ -70,16 +71,13 @@ def dev(
                 _follow(local, as_json)
 
 
-def _load(paths: list[Path]) -> "dict[Path, Route]":
+def _load(files: list[Path]) -> "dict[Path, Route]":
     from headrace.route import RouteError, load_route
     from headrace_cli.local.resources import not_emulated
 
-    files = [file for path in paths for file in (sorted(path.glob("*.toml")) if path.is_dir() else [path])]
-    if not files or not files[0].exists():
-        fail(f"There is no route file in {paths[0]}. Name your routes, or start with `headrace init`.", MISUSE)
     loaded: dict[Path, Route] = {}
     errors = []
-    for file in dict.fromkeys(files):
+    for file in files:
         try:
             route = load_route(file)
         except RouteError as error:

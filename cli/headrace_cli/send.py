@@ -1,6 +1,5 @@
 """`headrace send`."""
 
-import codecs
 import os
 import sys
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from headrace_cli.terminal import MISUSE, JsonFlag, fail, out, print_json
+from headrace_cli.terminal import MISUSE, JsonFlag, counted, fail, out, print_json
+from headrace_cli.text_files import decode_text
 
 
 def send(
@@ -58,7 +58,7 @@ def send(
     if as_json:
         print_json({"route": name, inlet.kind: target, "sent": len(payloads)})
     else:
-        out.print(f"Sent {len(payloads)} record{'s' * (len(payloads) > 1)} to the {inlet.kind} {target}.")
+        out.print(f"Sent {counted(len(payloads), 'record')} to the {inlet.kind} {target}.")
 
 
 def _pairs(headers: list[str]) -> dict[str, str]:
@@ -82,8 +82,7 @@ def _read(file: Path | None, whole: bool) -> list[bytes]:
     if whole:
         return [data] if data else []
     try:
-        # PowerShell writes UTF-16, and Notepad a byte order mark.
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = decode_text(data)
     except UnicodeDecodeError:
         fail("The input is not lines of text. To send it as one binary record, add --whole.", MISUSE)
     return [line for line in text.encode().splitlines() if line.strip()]
