@@ -124,6 +124,17 @@ def test_boto3_never_repeats_a_call_to_mwaa(server, monkeypatch, respond):
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize("more", [{}, {"Body": {}}, {"Body": {"a": [None, 2**63, '"}']}}, {"Body": {"a": "é"}}])
+def test_mwaa_gets_the_request_that_boto3_would_send(server, monkeypatch, more):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    server.respond = lambda request: json_response(200, {})
+    for client in (BotoClients(10)("mwaa", retry=False), boto3.client("mwaa")):
+        client.invoke_rest_api(Name="env", Method="POST", Path="/assets/events", **more)
+    ours, theirs = (request.body for request in server.requests)
+    assert json.loads(ours) == json.loads(theirs)
+    assert ours.isascii()
+
+
 def test_urllib3_never_repeats_or_redirects_and_tells_unsent_from_unknown(server):
     http = PooledHttp(10)
     server.respond = lambda request: Response(307, headers={"Location": "/elsewhere"})
