@@ -18,7 +18,7 @@ from headrace.state.large_payloads import LargePayloads
 
 _ENTRIES_PER_CALL = 10
 _CALL_BYTES = 1024 * 1024
-_CALLS_AT_ONCE = 10
+_CALLS_AT_ONCE = 20
 _POINTER_BYTES = 1024
 _QUEUE_FRESH_SECONDS = 300
 _ATTEMPTS = 3
