@@ -22,7 +22,6 @@ from headrace_cli.local.loopback import HOST, free_port
 from headrace_cli.local.part import Part
 from headrace_cli.local.stand_in import StandIn
 
-AIRFLOW_VERSION = "3.3.2.0"
 SHARDS = 2
 _PATIENCE_SECONDS = 180
 _SETTINGS = {
@@ -94,7 +93,6 @@ class AirflowRig(Part):
         self.airflow = Airflow(
             self._folder / "airflow",
             self._dags,
-            version=AIRFLOW_VERSION,
             packages=PROVIDERS,
             triggerer=True,
             environment=environment,
