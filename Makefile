@@ -8,7 +8,7 @@ run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO q
 	@$(BIN)/headrace demo
 
 test: lint node_modules/installed ## Every check
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 10
 
 quick: .venv/installed ## The tests that start no server
 	$(BIN)/pytest -m 'not slow and not optin'

@@ -141,6 +141,13 @@ def test_an_inactive_asset_holds_records_even_when_a_pause_would_not(world, depl
     assert "no active asset" in str(world.log)
 
 
+@pytest.mark.parametrize("state", [{"is_stale": True}, {"is_active": False}, {"has_import_errors": True}])
+def test_a_consumer_that_is_removed_or_broken_holds_records_like_a_paused_one(world, deploy, state):
+    world.airflow.dags["consumer"] |= state
+    assert failed(deploy(KINESIS, ASSET)(kinesis_event([1]))) == [0]
+    assert world.airflow.events == []
+
+
 def test_throttled_functions_share_one_pause_check(world, deploy):
     functions = [deploy(KINESIS, ASSET) for _ in range(5)]
     for shard, function in enumerate(functions):

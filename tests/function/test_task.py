@@ -32,6 +32,13 @@ def test_a_value_that_looks_like_a_batch_or_a_pointer_stays_what_it_is(world, de
     assert list(records(context_of(world.airflow.extras(ASSET_NAME)))) == values
 
 
+def test_a_large_record_is_fetched_from_the_bucket(world, deploy, monkeypatch):
+    monkeypatch.setattr("boto3.client", lambda service: world.s3)
+    deploy(KINESIS, ASSET)(kinesis_event([1, {"text": "x" * 4_000_000}, 3]))
+    assert list(records(context_of(world.airflow.extras(ASSET_NAME)))) == [1, {"text": "x" * 4_000_000}, 3]
+    assert world.counts["OversizedRecords"] == 1
+
+
 def test_a_watchers_events_are_read_too_and_assets_can_be_told_apart():
     context = context_of([{"payload": {"message_batch": [{"MessageId": "m", "Body": "1"}]}}, {"payload": "2"}, {}])
     assert list(records(context, SimpleNamespace(name="orders", uri=f"{ASSET_NAME}/"))) == [1, 2]
