@@ -10,10 +10,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from headrace.testing import try_route
 from headrace_cli.main import app
 from tests.cli.support import ROOT, headrace, write
 
 BLOCK = re.compile(r"(?ms)(?:^`([\w./]+)`:\n\n)?^```(\w+)\n(.*?)^```")
+README = (ROOT / "README.md").read_text()
 REFERENCE = (ROOT / "docs/commands.md").read_text()
 
 
@@ -54,6 +56,19 @@ def test_the_examples_give_what_the_page_shows(page):
                 tests = [test for name, test in runpy.run_path(str(file)).items() if name.startswith("test_")]
                 assert len([test() for test in tests]) == text.count("def test_")
     assert sessions
+
+
+def test_the_readmes_route_works_and_every_link_in_the_docs_leads_somewhere():
+    (route,) = [write(label, text) for label, language, text in BLOCK.findall(README) if language == "toml"]
+    assert try_route(route, [{"status": "paid"}, {"status": "open"}]).sent() == [{"status": "paid"}]
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+                anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+                assert anchor in anchors, f"{page.name}: {name}#{anchor}"
 
 
 def options_of(command):
