@@ -83,7 +83,7 @@ def _kill_triggerer(rig: AirflowRig, feeds: Sequence[Feed], kills: int) -> None:
     for _ in range(kills):
         _wait_for_more_events(rig, feeds)
         time.sleep(random.uniform(0, 3))
-        rig.airflow.restart("triggerer")
+        rig.kill_and_restart_triggerer()
 
 
 def _wait_for_more_events(rig: AirflowRig, feeds: Sequence[Feed]) -> None:

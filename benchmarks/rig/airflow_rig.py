@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -83,6 +84,7 @@ class AirflowRig(Part):
         self._dags = folder / "dags"
         self._numbers = itertools.count()
         self._parts = ExitStack()
+        self._restarting = threading.Lock()
 
     def start(self) -> None:
         self._dags.mkdir(parents=True)
@@ -101,6 +103,10 @@ class AirflowRig(Part):
 
     def stop(self) -> None:
         self._parts.close()
+
+    def kill_and_restart_triggerer(self) -> None:
+        with self._restarting:  # so that no other thread takes the kill for a crash
+            self.airflow.restart("triggerer")
 
     def new_feed(self, source: Source) -> Feed:
         name, emulator = f"feed_{next(self._numbers)}", self.local.emulator
@@ -161,7 +167,8 @@ class AirflowRig(Part):
     def wait(self, failure: str, ready: Callable[[], object], every: float = 0.25) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not ready():
-            self.local.check()
+            with self._restarting:
+                self.local.check()
             if time.monotonic() > deadline:
                 raise NotDelivered(f"{failure} within {_PATIENCE_SECONDS} seconds; the logs are in {self._folder}")
             time.sleep(every)
