@@ -8,6 +8,7 @@ from benchmarks.figures import Figure, Row, Target, compared
 from benchmarks.records import check_queue
 from benchmarks.rig.events import event_of
 from benchmarks.rig.function_rig import FunctionRig, invoke
+from benchmarks.rig.steady_emulator import SteadyEmulator
 from headrace.route.defaults import BATCH_SIZE
 from headrace_cli.local.function import Function
 
@@ -18,7 +19,7 @@ _PEER = "one call each"
 
 def run(bench: Bench) -> Iterator[Row]:
     records, rounds = bench.size((2000, 3), (200, 1))
-    with FunctionRig(bench.folder / "fifo") as rig:
+    with FunctionRig(bench.folder / "fifo", emulator=SteadyEmulator) as rig:
         rig.relay.delay_seconds = _DELAY_SECONDS
 
         def rate(who: str, function_for: Callable[[dict[str, Any]], Function]) -> Figure:
@@ -35,7 +36,6 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def _rate(rig: FunctionRig, who: str, function_for: Callable[[dict[str, Any]], Function], records: int) -> float:
-    """A new queue each time, since the emulator slows down with every message that a queue has seen."""
     queue, sink = rig.new_fifo_queue()
     numbers = range(_WARM_UP.stop, _WARM_UP.stop + records)
     events = [event_of("Kinesis", numbers[start : start + BATCH_SIZE]) for start in range(0, records, BATCH_SIZE)]

@@ -29,9 +29,11 @@ _LONG_ENOUGH_SECONDS = 120
 class FunctionRig(Part):
     """Calls to the emulator pass `relay`. MWAA's front has no limit on calls, unless it is given one."""
 
-    def __init__(self, folder: Path, mwaa_calls_per_second: int = sys.maxsize) -> None:
+    def __init__(
+        self, folder: Path, mwaa_calls_per_second: int = sys.maxsize, emulator: type[Emulator] = Emulator
+    ) -> None:
         self.folder = folder
-        self.emulator = Emulator(folder / "aws")
+        self.emulator = emulator(folder / "aws")
         self.relay = Relay(self.emulator.url)
         self.receiver = Receiver()
         self.mwaa = MwaaFront(
