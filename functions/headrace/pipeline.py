@@ -10,7 +10,7 @@ from headrace import decoding
 from headrace.decoders import build_decoders
 from headrace.delivery.held_lane import is_from_new_stream
 from headrace.filters import build_filters, build_source_filters
-from headrace.filters.base import Filter
+from headrace.filters.base import Filter, apply_filters
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
@@ -85,7 +85,7 @@ class Pipeline:
             decoding.number(decoded, after=records[-1] if records else None)
             lanes.update(record.source.lane for record in decoded)
             size += grown
-            records += _apply(filters[:first_stateful], decoded, deadline)
+            records += apply_filters(filters[:first_stateful], decoded, deadline)
             spare = deadline.spare()
             full = size >= _SLICE_BYTES or len(records) >= _SLICE_RECORDS or len(lanes) >= _SLICE_LANES
             ends = full or spare < stop_at or records[-1].verdict is Verdict.BLOCKED
@@ -93,7 +93,7 @@ class Pipeline:
                 break
             if began - spare < 0.05:
                 stride = min(stride * 2, longest_stride)
-        records = _apply(filters[first_stateful:], records, deadline)
+        records = apply_filters(filters[first_stateful:], records, deadline)
         decoding.mark_last(records)
         return records
 
@@ -106,7 +106,7 @@ class Pipeline:
         for _ in range(min(most, len(waiting))):
             records = decoding.unpack(self.source, waiting.popleft())
             if self._source_filters:
-                records = _apply(self._source_filters, records, deadline)
+                records = apply_filters(self._source_filters, records, deadline)
             if self._decoders:
                 records = decoding.decode(records, self._decoders, self.services.log)
                 size += sum(len(record.data or b"") for record in records)
@@ -170,9 +170,3 @@ _UNSENT: dict[object, str] = {
     Verdict.DROPPED: counters.FILTERED,
     Verdict.BUFFERED: counters.BUFFERED,
 }
-
-
-def _apply(filters: Sequence[Filter], records: list[Record], deadline: Deadline) -> list[Record]:
-    for step in filters:
-        records = step.apply(records, deadline)
-    return records

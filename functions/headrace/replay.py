@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace import decoding
-from headrace.filters.base import Filter
+from headrace.filters.base import apply_filters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, UnknownEvent
 from headrace.model.identity import digest
@@ -94,7 +94,7 @@ class Replay:
         records = [record for record in decoded if all(a == b for a, b in zip(record.path, letter.path, strict=False))]
         if not records or any(len(record.path) < len(letter.path) and record.verdict is None for record in records):
             raise NotNow("the route now splits this record differently, so its part cannot be found; restore `decode`")
-        return self._filtered(records, self._stateless)
+        return apply_filters(self._stateless, records, self._deadline)
 
     def _released(self, letter: DeadLetter, entry: SourceRecord) -> list[Record]:
         assert letter.released
@@ -103,12 +103,7 @@ class Replay:
         held = letter.released
         record = Record(entry, held.data, held.key, held.headers, path=letter.path, changed=True, released=True)
         record.structured = held.structured
-        return self._filtered([record], filters[buffer + 1 :])
-
-    def _filtered(self, records: list[Record], filters: Sequence[Filter]) -> list[Record]:
-        for step in filters:
-            records = step.apply(records, self._deadline)
-        return records
+        return apply_filters(filters[buffer + 1 :], [record], self._deadline)
 
     def _failure_object(self, key: str, body: bytes) -> None:
         function_name, event = read_failure_object(body)

@@ -8,17 +8,16 @@ from headrace.model.errors import NotNow
 from headrace.model.position import START, Span, parse_position
 from headrace.model.progress import merge
 from headrace.model.record import Record
+from headrace.model.timestamps import CLEARLY_NEWER, IMPLAUSIBLE
 from headrace.state.checkpoint import Checkpoint
 from headrace.state.checkpoints import Hold
 
-_CLEARLY_NEWER = 10
-_IMPLAUSIBLE = 24 * 3600
 _PROVEN_SPANS = 16
 
 
 def is_from_new_stream(checkpoint: Checkpoint, timestamp: float) -> bool:
     """Whether a record that the checkpoint covers is too young to be one that was delivered."""
-    return timestamp > max(checkpoint.advanced_at, checkpoint.newest) + _CLEARLY_NEWER
+    return timestamp > max(checkpoint.advanced_at, checkpoint.newest) + CLEARLY_NEWER
 
 
 class HeldLane:
@@ -64,7 +63,7 @@ class HeldLane:
         progress = old.progress.advanced(position, spans_of(records[prefix:], finished, passed))
         if progress != old.progress:
             # One absurd timestamp must not blind the check for a re-created topic for good.
-            newest = old.newest if old.newest < now + _IMPLAUSIBLE else 0
+            newest = old.newest if old.newest < now + IMPLAUSIBLE else 0
             newest = max(newest, *(record.source.timestamp for record in records if record in finished))
             first = next((record for record in records[:prefix] if record.mark > old.progress.position), None)
             latest = ((first.mark, position),) if first and not first.source.lane.is_message else old.latest

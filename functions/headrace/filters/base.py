@@ -1,6 +1,7 @@
 """What a filter is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
@@ -64,3 +65,9 @@ def replace_data(record: Record, result: object, step: str) -> None:
     except BadRecord as error:
         raise BadRecord(f"the result of {step} cannot be sent: {error.reason}", error.detail) from None
     record.changed = True
+
+
+def apply_filters(filters: Sequence[Filter], records: list[Record], deadline: Deadline) -> list[Record]:
+    for step in filters:
+        records = step.apply(records, deadline)
+    return records

@@ -8,10 +8,9 @@ from headrace.model.errors import NotNow
 from headrace.model.held_chain import Run
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
+from headrace.model.timestamps import CLEARLY_NEWER, IMPLAUSIBLE
 from headrace.state.held_blocks import Cursor, HeldBlocks, HeldEvent, Manifest
 
-_CLEARLY_NEWER = 10
-_IMPLAUSIBLE = 24 * 3600
 _REMEMBERED_SHARDS = 64
 
 
@@ -48,7 +47,7 @@ class ChainIntake:
             cursor = manifest.cursors.setdefault(_cursor_key(source), Cursor())
             cursor.applied.setdefault(source.sequence, {})[_entry_key(record)] = released[record]
             # One absurd timestamp must not blind the check for a re-created topic for good.
-            cursor.newest = max(cursor.newest, source.timestamp if source.timestamp < now + _IMPLAUSIBLE else 0, now)
+            cursor.newest = max(cursor.newest, source.timestamp if source.timestamp < now + IMPLAUSIBLE else 0, now)
         _forget_delivered(manifest, fresh, starts)
         self.store.commit(manifest)
         return released
@@ -62,8 +61,8 @@ class ChainIntake:
         if runs is None and is_event and source.sequence < cursor.floor:
             runs = []
         # A time that lies in the future is the producer's mistake, and proves nothing.
-        latest = self._services.clock.now() + _CLEARLY_NEWER
-        if runs is not None and cursor.newest + _CLEARLY_NEWER < source.timestamp <= latest:
+        latest = self._services.clock.now() + CLEARLY_NEWER
+        if runs is not None and cursor.newest + CLEARLY_NEWER < source.timestamp <= latest:
             self._services.count(counters.STOPPED_LANES, 1)
             raise NotNow(
                 "RollbackBuffer got new records at positions that it has passed, as from a re-created stream, topic "

@@ -247,9 +247,6 @@ class AirflowAssetSink(AirflowSink, frozen=True, kw_only=True, tag="AirflowAsset
     def one_event_per_record(self, source: SourceConfig) -> bool:
         return isinstance(source, KafkaSource) and not self.batch
 
-    def wakes(self, source: SourceConfig) -> bool:
-        return not self.one_event_per_record(source) if self.wake is None else self.wake
-
 
 class AirflowDagRunSink(AirflowSink, frozen=True, kw_only=True, tag="AirflowDagRun"):
     dag_id: Annotated[str, Meta(pattern=r"^[\w.-]{1,250}\Z", description='a DAG id such as "load_orders"')]
