@@ -234,6 +234,7 @@ class AirflowSink(Sink, frozen=True, kw_only=True):
     airflow_role: Text = "Op"
     url: HttpUrl | None = None
     secret: Secret | None = None
+    root_ca_secret: Secret | None = None
     max_event_bytes: Annotated[int, Meta(ge=1000, le=4_000_000)] = 1_000_000
     settle_seconds: Annotated[float, Meta(ge=1, le=900)] = 30
 
@@ -243,6 +244,8 @@ class AirflowAssetSink(AirflowSink, frozen=True, kw_only=True, tag="AirflowAsset
     batch: bool = False
     wake: bool | None = None
     when_paused: Literal["hold", "deliver"] = "hold"
+    repost: bool = False
+    """Whether an event that only some consumers missed is posted again for them."""
 
     def one_event_per_record(self, source: SourceConfig) -> bool:
         return isinstance(source, KafkaSource) and not self.batch
