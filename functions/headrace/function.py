@@ -21,7 +21,7 @@ class RouteFunction:
         clock = self.pipeline.services.clock
         deadline = Deadline(clock, clock.now() + seconds_left, self.pipeline.route.function.timeout_seconds)
         if not isinstance(event, dict) or "headrace" not in event:
-            return self.pipeline.process(event, deadline)
+            return self.pipeline.process(event, deadline, function_name)
         if event["headrace"] == "sweep":
             return sweep(self.pipeline, self._failures, function_name, deadline)
         keys = event.get("keys")

@@ -47,7 +47,7 @@ class Pipeline:
         self.outlets = [Outlet(sink, route, self.source, services) for sink in route.sinks]
         self._last_batch_failed = False
 
-    def process(self, event: Event, deadline: Deadline) -> dict[str, Any]:
+    def process(self, event: Event, deadline: Deadline, function_name: str = "") -> dict[str, Any]:
         entries = self.source.read(event)
         self.services.count(counters.RECEIVED, len(entries))
         waiting = deque(entries)
@@ -68,7 +68,7 @@ class Pipeline:
             # Lambda brings a stream's batch again at once.
             deadline.back_off(1)
         only_short_of_time = bool(acknowledged) and not tally.stalled and deadline.spare() < 1
-        return self.source.answer(failed, at_once=only_short_of_time)
+        return self.source.answer(failed, at_once=only_short_of_time, function_name=function_name)
 
     def next_slice(self, waiting: deque[SourceRecord], deadline: Deadline, filters: Sequence[Filter]) -> list[Record]:
         """Take source records from `waiting`, and give their records, decoded and filtered."""

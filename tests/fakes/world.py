@@ -13,6 +13,7 @@ from headrace.route import load_route
 from tests.fakes.airflow import Airflow
 from tests.fakes.airflow_fronts import PASSWORD, Mwaa, WebServer
 from tests.fakes.dynamodb import DynamoDb
+from tests.fakes.lambda_api import LambdaApi
 from tests.fakes.s3 import S3
 from tests.fakes.sqs import Sqs
 
@@ -82,6 +83,8 @@ class World:
     def __init__(self, airflow_major=3, clock=None):
         self.clock = clock or Clock()
         self.dynamodb, self.s3, self.sqs = DynamoDb(), S3(), Sqs(self.clock)
+        self.lambda_api = LambdaApi(self.clock)
+        setattr(self, "lambda", self.lambda_api)  # Clients find a fake by its service's name, which is a keyword.
         self.airflow = Airflow(self.clock, airflow_major)
         self.mwaa, self.web_server = Mwaa(self.airflow), WebServer(self.airflow)
         self.secret = json.dumps({"username": "headrace", "password": PASSWORD})
@@ -135,8 +138,10 @@ class World:
         return Services(**parts | changes)
 
     def function(self, route_file):
-        """A new process of the route's function: call it with an event."""
-        function = RouteFunction(load_route(route_file), self.services())
+        """A new process of the route's function: call it with an event. Its mappings are as its stack makes them."""
+        route = load_route(route_file)
+        self.lambda_api.deploy(route)
+        function = RouteFunction(route, self.services())
         timeout = function.pipeline.route.function.timeout_seconds
         return lambda event, seconds_left=timeout: function.invoke(event, seconds_left, FUNCTION_NAME)
 

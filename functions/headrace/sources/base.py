@@ -16,7 +16,7 @@ class Source(ABC):
     batched = True
     """Whether its watcher gives a `message_batch` of items around the data, and not one bare value."""
     repeats_whole_batches = False
-    """Whether a batch comes again from its first record, however far it got."""
+    """Whether a batch may come again from its first record, however far it got."""
     has_failure_objects = False
     """Whether its mapping writes the batches that it gives up on to the bucket."""
 
@@ -50,7 +50,7 @@ class Source(ABC):
         """An event that holds just this entry, as a dead letter keeps it."""
 
     @abstractmethod
-    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
         """Tell Lambda which entries to bring again: `at_once` if nothing was wrong but that time ran out."""
 
 

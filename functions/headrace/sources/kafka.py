@@ -3,24 +3,31 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headrace.model.errors import BadRecord, BatchIncomplete
+from headrace.model.errors import BadRecord, BatchIncomplete, NotNow
 from headrace.model.identity import Lane
 from headrace.model.record import Headers, Record, SourceRecord
 from headrace.model.services import Services
 from headrace.model.values import parse_json
 from headrace.route.model import KafkaSource
 from headrace.sources.base import Event, Source, as_text, from_base64, item_failures
+from headrace.sources.mappings import live_mappings
 
 _MSK = "aws:kafka"
 _SELF_MANAGED = "SelfManagedKafka"
+POLLERS_FOLLOW_SECONDS = 900
+"""How long pollers may still run on a mapping's earlier settings."""
+_ASK_AGAIN_SECONDS = 60
 
 
 class Kafka(Source):
     type = "Kafka"
     batched = False
+    repeats_whole_batches = True
 
     def __init__(self, config: KafkaSource, services: Services) -> None:
-        self.repeats_whole_batches = config.provisioned_pollers is None
+        self._services = services
+        self._wants_failure_lists = config.provisioned_pollers is not None
+        self._ask_from = 0.0
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
         if event["eventSource"] not in (_MSK, _SELF_MANAGED, f"aws:{_SELF_MANAGED}"):
@@ -59,13 +66,39 @@ class Kafka(Source):
             origin = {"eventSource": _SELF_MANAGED}
         return {**origin, "records": {lane.name: [source.raw]}}
 
-    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
-        if failed and self.repeats_whole_batches:
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
+        if failed and not self._list_is_heeded(failed, function_name):
             raise BatchIncomplete(
                 f"{len(failed)} records are not delivered yet, so Lambda must bring the batch again; "
                 "the log lines before this one give the cause"
             )
         return item_failures([{"partition": source.lane.name, "offset": source.sequence} for source in failed])
+
+    def _list_is_heeded(self, failed: Sequence[SourceRecord], function_name: str) -> bool:
+        """A mapping that ignores the list commits the failed records, and code and mapping are never updated at once.
+
+        Failing the invocation is safe under every mapping. So a no is remembered for a while, and a yes never is.
+        """
+        now = self._services.clock.now()
+        if not self._wants_failure_lists or now < self._ask_from:
+            return False
+        try:
+            self._check_mappings({source.lane.name.rpartition("-")[0] for source in failed}, function_name, now)
+        except NotNow as cause:
+            self._services.log.info("Failed batches come again whole", extra={"cause": str(cause)})
+            self._ask_from = now + _ASK_AGAIN_SECONDS
+            return False
+        return True
+
+    def _check_mappings(self, topics: set[str], function_name: str, now: float) -> None:
+        mappings = [mapping for mapping in live_mappings(self._services, function_name) if mapping.topic in topics]
+        if {mapping.topic for mapping in mappings} != topics:
+            raise NotNow("Lambda lists no mapping for this topic")
+        for mapping in mappings:
+            if not mapping.heeds_failure_lists:
+                raise NotNow(f"mapping {mapping.id} ignores lists of failed records; deploy the route to its end")
+            if mapping.state != "Enabled" or now - mapping.modified_at < POLLERS_FOLLOW_SECONDS:
+                raise NotNow(f"mapping {mapping.id} has just changed, and its pollers may not have followed yet")
 
 
 def _headers(raw: Sequence[dict[str, Any]]) -> Headers:

@@ -58,7 +58,7 @@ class Kinesis(Source):
     def event_of(self, source: SourceRecord) -> Event:
         return {"Records": [source.raw]}
 
-    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
         # Lambda brings everything again from the lowest one reported.
         return item_failures([source.raw["kinesis"]["sequenceNumber"] for source in failed[:1]])
 

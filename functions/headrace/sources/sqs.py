@@ -76,7 +76,7 @@ class Sqs(Source):
     def event_of(self, source: SourceRecord) -> Event:
         return {"Records": [source.raw]}
 
-    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool) -> dict[str, Any]:
+    def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
         self._backoff.delay(failed, at_once=at_once)
         return item_failures([source.raw["messageId"] for source in failed])
 

@@ -19,7 +19,7 @@ from headrace_cdk.bundling.target import Target, uv
 from headrace_cdk.bundling.user_files import REQUIREMENTS
 
 TASK_ROOT = "/var/task"
-CALLED_SERVICES = frozenset({"dynamodb", "glue", "mwaa", "s3", "secretsmanager", "sqs", "sts"})
+CALLED_SERVICES = frozenset({"dynamodb", "glue", "lambda", "mwaa", "s3", "secretsmanager", "sqs", "sts"})
 
 _NEVER_IMPORTED = ("grpcio", "setuptools")
 """grpcio-tools asks for them, but Headrace takes only protoc from it."""
@@ -64,7 +64,8 @@ class Libraries:
         return archive
 
     def _fingerprint(self) -> str:
-        inputs = (_RECIPE_VERSION, self.target, self._requirements(), self.all_services, _installed_versions())
+        services = self.all_services or sorted(CALLED_SERVICES)
+        inputs = (_RECIPE_VERSION, self.target, self._requirements(), services, _installed_versions())
         digest = sha256(repr(inputs).encode())
         if REQUIREMENTS in self.user_files:  # which may name further lists and local wheels
             for name, path in self.user_files.items():

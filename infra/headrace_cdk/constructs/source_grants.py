@@ -16,6 +16,12 @@ _INTERFACE_CHANGES = "CreateNetworkInterface DeleteNetworkInterface AssignPrivat
 
 
 def grant_source(policy: Policy, route: Route, resources: Resources, state: HeadraceState) -> None:
+    policy.allow(
+        "lambda",
+        "ListEventSourceMappings",
+        ["*"],
+        wildcard="IAM lists no resource type for ListEventSourceMappings, with which the function checks its own.",
+    )
     if resources.stream:
         actions = "DescribeStream DescribeStreamSummary GetRecords GetShardIterator ListShards ListStreams"
         policy.allow("kinesis", actions, [resources.stream.stream_arn])
