@@ -4,8 +4,8 @@ export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
 .PHONY: run test lint quick simulate bench install lock
 
-run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue
-	@$(BIN)/headrace demo
+run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue; AIRFLOW=3.4.0 chooses the release
+	@$(BIN)/headrace demo $(if $(AIRFLOW),--airflow-version $(AIRFLOW))
 
 test: lint node_modules/installed ## Every check
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 10

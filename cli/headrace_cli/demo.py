@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from headrace_cli.terminal import JsonFlag, err, fail, out, print_json
+from headrace_cli.terminal import MISUSE, JsonFlag, err, fail, out, print_json
 
 if TYPE_CHECKING:
     from headrace_cli.local.demo.tally import Tally
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def demo(
     wait: Annotated[int, typer.Option(min=1, help="Seconds to wait for the records once Airflow is up.")] = 180,
     as_json: JsonFlag = False,
+    airflow_version: Annotated[str | None, typer.Option(help="Such as 3.4.0.", show_default="3.3.2")] = None,
 ) -> None:
     """Send records from Kinesis, SQS and Kafka into a real Airflow and a FIFO queue, all on this machine.
 
@@ -30,14 +31,18 @@ def demo(
 
     with stand_in_command():
         from headrace.route import RouteError
+        from headrace_cli.local.airflow_install import DEFAULT_VERSION, release_of
         from headrace_cli.local.demo.run import Demo
         from headrace_cli.local.steps import Steps
 
+        version = airflow_version or DEFAULT_VERSION
+        if release_of(version) < (3, 0, 0):
+            fail(f"The demo's --airflow-version takes a release of Airflow 3, such as 3.4.0, not {version!r}.", MISUSE)
         started = time.monotonic()
         folder = Path(tempfile.mkdtemp(prefix="headrace-demo-"))
         try:
             with Steps() as steps:
-                run = Demo(folder, steps.begin)
+                run = Demo(folder, steps.begin, version)
                 ok = run.run(wait, lambda tallies: steps.update(_progress(tallies)))
         except (KeyboardInterrupt, SystemExit, RouteError):  # any other failure points at logs in the folder
             shutil.rmtree(folder, ignore_errors=True)

@@ -25,7 +25,7 @@ def dev(
     ] = None,
     dags: Annotated[Path, typer.Option(help="Your DAG folder.")] = Path("dags"),
     airflow_version: Annotated[
-        str | None, typer.Option(help="Such as 2.11.2 or 3.0.6.", show_default="the newest that is tested")
+        str | None, typer.Option(help="Such as 2.11.2, 3.0.6 or 3.4.0.", show_default="3.3.2")
     ] = None,
     packages: Annotated[
         list[str] | None, typer.Option("--with", help="A package that your DAGs import. Repeat it for more.")
@@ -94,10 +94,11 @@ def _load(files: list[Path]) -> "dict[Path, Route]":
 
 
 def _check_airflow_options(dags: Path, version: str) -> None:
+    from headrace_cli.local.airflow_install import release_of
+
     if not dags.is_dir():
         fail(f"There is no DAG folder {dags}. Name yours with --dags.", MISUSE)
-    parts = version.split(".")
-    if len(parts) != 3 or not all(part.isdecimal() for part in parts) or tuple(map(int, parts)) < (2, 9, 0):
+    if release_of(version) < (2, 9, 0):
         fail(f"--airflow-version takes a release from 2.9.0 on, such as 2.11.2, and not {version!r}.", MISUSE)
 
 

@@ -160,6 +160,7 @@ class TestWhileDevRuns:
         ({"a": f'name = "b"\n{TO_AIRFLOW}', "b": TO_AIRFLOW}, ["dev"], 2, "also named 'b'"),
         ({"orders": TO_AIRFLOW}, ["dev"], 2, "no DAG folder dags"),
         ({"orders": TO_AIRFLOW}, ["dev", "--dags", ".", "--airflow-version", "3"], 2, "such as 2.11.2"),
+        ({}, ["demo", "--airflow-version", "2.11.2"], 2, "a release of Airflow 3"),
     ],
 )
 def test_a_mistake_before_the_start_gets_a_message(tmp_path, monkeypatch, routes, arguments, code, message):

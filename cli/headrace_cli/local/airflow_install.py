@@ -20,6 +20,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "headrace"
 
 
+def release_of(version: str) -> tuple[int, ...]:
+    """`(3, 4, 0)` for "3.4.0", and `()` for what is not a release."""
+    parts = version.split(".")
+    return tuple(map(int, parts)) if len(parts) == 3 and all(part.isdecimal() for part in parts) else ()
+
+
 def install_airflow(version: str, packages: Sequence[str], report: Callable[[str], None]) -> Path:
     """Returns the environment's folder. A version with a file under constraints/ has every dependency pinned."""
     constraints = _CONSTRAINTS / f"airflow-{version}.txt"
@@ -41,6 +47,13 @@ def install_airflow(version: str, packages: Sequence[str], report: Callable[[str
             log.unlink(missing_ok=True)
             uv("venv", "--no-project", "--python", sys.executable, environment)
             pinned = ["--constraint", constraints.as_uri()] if pins else []
-            uv("pip", "install", "--python", environment, *pinned, "--", f"apache-airflow=={version}", *packages)
+            uv("pip", "install", "--python", environment, *pinned, *_airflow_itself(version), *packages)
             finished.touch()
     return environment
+
+
+def _airflow_itself(version: str) -> list[str]:
+    overrides = _CONSTRAINTS / f"airflow-{version}-core-only.txt"
+    if overrides.exists():
+        return ["--override", overrides.as_uri(), "--", f"apache-airflow-core=={version}"]
+    return ["--", f"apache-airflow=={version}"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import headrace_cli
 from headrace.route import load_route
 from headrace_cli.local.airflow import Airflow
+from headrace_cli.local.airflow_install import DEFAULT_VERSION
 from headrace_cli.local.demo.shop import Shop
 from headrace_cli.local.demo.tally import Tally
 from headrace_cli.local.stand_in import StandIn
@@ -27,7 +28,7 @@ def shipped_routes() -> Path:
 
 
 class Demo:
-    def __init__(self, folder: Path, report: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, report: Callable[[str], None], airflow_version: str = DEFAULT_VERSION) -> None:
         self._report = report
         self._results = folder / "results"
         self._route_files = {name: shipped_routes() / f"{name}.toml" for name in _NAMES}
@@ -35,7 +36,9 @@ class Demo:
             load_route(route_file)  # a mistake in an edited route shows before the long start
         dags = shutil.copytree(Path(__file__).with_name("dags"), folder / "dags")
         environment = {"DEMO_RESULTS": str(self._results)}
-        self._airflow = Airflow(folder / "airflow", dags, environment=environment, report=report)
+        self._airflow = Airflow(
+            folder / "airflow", dags, version=airflow_version, environment=environment, report=report
+        )
         self._local = StandIn(folder, self._airflow)
 
         shop = Shop()

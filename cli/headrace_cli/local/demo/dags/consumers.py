@@ -7,6 +7,11 @@ from pathlib import Path
 
 from airflow.sdk import DAG, Asset, task
 
+try:
+    from airflow.sdk import AssetTriggeredTimetable
+except ImportError:  # Up to Airflow 3.3, a run takes all the events that wait.
+    AssetTriggeredTimetable = None
+
 orders = Asset("kinesis://orders")
 uploads = Asset("sqs://uploads")
 payments = Asset("kafka://payments")
@@ -51,5 +56,8 @@ with DAG("orders", schedule=[orders], max_active_runs=1):
 with DAG("uploads", schedule=[uploads], max_active_runs=1):
     index_uploads()
 
-with DAG("payments", schedule=[payments], max_active_runs=1):
+# Each payment is an event of its own, and Airflow 3.4 would start a run for each.
+in_batches = AssetTriggeredTimetable and AssetTriggeredTimetable(assets=payments, batch_asset_events=True)
+
+with DAG("payments", schedule=in_batches or [payments], max_active_runs=1):
     book_payments()
