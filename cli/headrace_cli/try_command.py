@@ -49,6 +49,7 @@ def try_command(
     Example: headrace try routes/orders.toml samples/orders.jsonl
     """
     from headrace.model.errors import NotNow, UnknownEvent
+    from headrace.state.dead_letters import UnreadableObject
     from headrace.testing import try_route
 
     loaded = project.load(project.route_file(route))
@@ -58,7 +59,7 @@ def try_command(
             trial = try_route(loaded, *batches)
     except UnknownEvent:
         fail(f"The input is not a whole Lambda event from {loaded.source.type}, which this route reads.", MISUSE)
-    except NotNow as error:
+    except (NotNow, UnreadableObject) as error:
         fail(error, MISUSE)
     if as_json:
         records = [_with_text(vars(fate)) for fate in trial.fates]

@@ -56,7 +56,7 @@ def _documents(text: str) -> Iterator[str]:
 
 
 def _event_in(piece: str) -> dict[str, Any] | None:
-    """The Lambda event that this is, or that it holds as a dead letter or one of Lambda's failure objects."""
+    """The Lambda event or dead letter that this is, or the event in one of Lambda's failure objects."""
     if "eventSource" not in piece:
         return None
     try:
@@ -66,8 +66,8 @@ def _event_in(piece: str) -> dict[str, Any] | None:
                 return dict(value)
             case {"eventSource": str(source), "records": dict()} if "kafka" in source.lower():
                 return dict(value)
-            case {"event": dict(event), "reason": str(), "route": str()}:
-                return event
+            case {"event": dict(), "reason": str(), "route": str()}:
+                return dict(value)
             case {"requestContext": {"functionArn": str()}, "payload": str(payload)}:
                 return _event_in(payload)
     except (ValueError, RecursionError):

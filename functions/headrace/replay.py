@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from headrace import decoding
 from headrace.filters.base import apply_filters
+from headrace.filters.resuming import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, UnknownEvent
 from headrace.model.identity import digest
@@ -71,7 +72,10 @@ class Replay:
         if outlet is None:
             raise NotNow(f"the route no longer has a sink named {letter.sink!r}")
         entries = _in_replay_lane(self._pipeline.source.read(letter.event), letter.id)
-        records = self._released(letter, entries[0]) if letter.released else self._part(letter, entries)
+        if letter.released:
+            records = resume(letter, entries[0], self._pipeline.route, self._pipeline.filters, self._deadline)
+        else:
+            records = self._part(letter, entries)
         decoding.mark_last(records)
         again: list[str] = []
 
@@ -95,15 +99,6 @@ class Replay:
         if not records or any(len(record.path) < len(letter.path) and record.verdict is None for record in records):
             raise NotNow("the route now splits this record differently, so its part cannot be found; restore `decode`")
         return apply_filters(self._stateless, records, self._deadline)
-
-    def _released(self, letter: DeadLetter, entry: SourceRecord) -> list[Record]:
-        assert letter.released
-        filters = self._pipeline.filters
-        buffer = max((at for at, step in enumerate(filters) if step.stateful), default=len(filters))
-        held = letter.released
-        record = Record(entry, held.data, held.key, held.headers, path=letter.path, changed=True, released=True)
-        record.structured = held.structured
-        return apply_filters(filters[buffer + 1 :], [record], self._deadline)
 
     def _failure_object(self, key: str, body: bytes) -> None:
         function_name, event = read_failure_object(body)

@@ -12,7 +12,7 @@ from headrace.model.chain import ChainEvent, read_event
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.held_chain import Run
-from headrace.model.record import Record, Verdict
+from headrace.model.record import Held, Record, Verdict
 from headrace.model.services import Services
 from headrace.route.model import KafkaSource, RollbackBufferFilter, Route
 from headrace.state.bucket import Bucket
@@ -170,7 +170,7 @@ def _results(record: Record, release: _Release | None, segments: Mapping[_Segmen
             path=record.path,
             changed=True,
             structured=event.structured,
-            released=True,
+            held=Held(event.data, event.structured),
         )
         for count, event in enumerate(events)
     ]

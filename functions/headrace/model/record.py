@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -35,6 +35,13 @@ class Verdict(enum.Enum):
     """Something it needs is out of reach. It stays in the source, with all behind it."""
 
 
+class Held(NamedTuple):
+    """What a buffer released, before the filters after it."""
+
+    data: bytes | None
+    structured: bool
+
+
 class Record(msgspec.Struct, eq=False, gc=False):
     """One record on its way to the sinks. Every source record yields at least one, if only to carry a verdict."""
 
@@ -53,10 +60,14 @@ class Record(msgspec.Struct, eq=False, gc=False):
     """Whether `data` is no longer what the source record holds."""
     structured: bool = False
     """Whether `data` is the JSON of a function's result, which Kafka's payload holds as a value and not as text."""
-    released: bool = False
-    """Whether a buffer held it: `source` is then the record that released it."""
+    held: Held | None = None
     last: bool = True
     """Whether it ends its source record."""
+
+    @property
+    def released(self) -> bool:
+        """Whether a buffer held it: `source` is then the record that released it."""
+        return self.held is not None
 
     @property
     def position(self) -> Position:

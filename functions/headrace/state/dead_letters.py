@@ -2,9 +2,10 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from headrace.model.errors import BadRecord, HeadraceError
 from headrace.model.identity import Scope
@@ -19,13 +20,17 @@ class UnreadableObject(HeadraceError):
     """A stored object is not in a format that this release reads."""
 
 
-class Released(msgspec.Struct, frozen=True):
+class Released(msgspec.Struct, frozen=True, omit_defaults=True):
     """A record that a buffer held, and that `event` therefore does not contain."""
 
     data: bytes | None
     structured: bool
     key: bytes | None
     headers: tuple[tuple[str, bytes | None], ...]
+    filters_passed: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    """How many of the filters after the buffer `data` has been through. Release 0.1 did not say."""
+    first_reason: str | None = None
+    """Where that is not said, the only clue to it. It outlasts a replay that fails for another reason."""
 
 
 class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,7 +51,7 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, scope: Scope, record: Record, event: dict[str, Any], error: BadRecord, now: float) -> "DeadLetter":
-        released = Released(record.data, record.structured, record.key, tuple(record.headers))
+        held = record.held
         return cls(
             version=DEAD_LETTER_VERSION,
             id=scope.record_id(record.source.lane, record.position),
@@ -60,11 +65,14 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
             detail=error.detail[:_LONGEST_DETAIL],
             stored_at=datetime.fromtimestamp(now, UTC).isoformat(),
             event=event,
-            released=released if record.released else None,
+            released=held and Released(held.data, held.structured, record.key, tuple(record.headers), filters_passed=0),
         )
 
     def failed_again(self, error: BadRecord) -> "DeadLetter":
-        return msgspec.structs.replace(self, reason=error.reason, detail=error.detail[:_LONGEST_DETAIL])
+        released = self.released
+        if released and released.filters_passed is None:
+            released = replace(released, first_reason=released.first_reason or self.reason)
+        return replace(self, reason=error.reason, detail=error.detail[:_LONGEST_DETAIL], released=released)
 
     @property
     def key(self) -> str:

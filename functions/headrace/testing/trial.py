@@ -1,5 +1,6 @@
 """A route's own source, decoders, filters and sinks, run on records with no AWS."""
 
+import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
@@ -8,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace.filters.base import Filter
+from headrace.filters.resuming import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record, SourceRecord, Verdict
@@ -16,12 +18,13 @@ from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
 from headrace.route import Route, load_route
 from headrace.route.model import AirflowSink, KafkaSource, KinesisSource, PythonFilter, SqsSource, WhereFilter
+from headrace.state.dead_letters import DeadLetter
 from headrace.testing.events import kafka_event, kinesis_event, sqs_event
 from headrace.testing.offline import Offline
 from headrace.testing.results import Fate, Status, Trial
 
 Batch = Mapping[str, Any] | Iterable[Any]
-"""A Lambda event, or records: plain values and `Message`s."""
+"""A Lambda event, a dead letter, or records: plain values and `Message`s."""
 
 
 def try_route(route: Route | str | PathLike[str], *batches: Batch) -> Trial:
@@ -33,7 +36,10 @@ def try_route(route: Route | str | PathLike[str], *batches: Batch) -> Trial:
     for batch in batches:
         if isinstance(batch, str | bytes):
             raise TypeError("a batch is a list of records, or a Lambda event; put this record in a list")
-        run.take(dict(batch) if isinstance(batch, Mapping) else run.event_of(batch))
+        if isinstance(batch, Mapping) and "event" in batch:
+            run.take_letter(batch)
+        else:
+            run.take(dict(batch) if isinstance(batch, Mapping) else run.event_of(batch))
     return run.trial
 
 
@@ -65,17 +71,32 @@ class _Run:
         return kafka_event(records, topic=source.topics[0], start=start)
 
     def take(self, event: dict[str, Any]) -> None:
-        waiting = deque(self._pipeline.source.read(event))
-        self._numbers |= {entry: number for number, entry in enumerate(waiting, len(self._numbers) + 1)}
+        waiting = deque(self._read(event))
         while waiting:
-            records = self._pipeline.next_slice(waiting, self._deadline(), self._filters)
-            endings = {outlet.name: self._deliver(outlet, records) for outlet in self._pipeline.outlets}
-            for record in records:
-                self._parts[record.source] += 1
-                place = self._numbers[record.source], self._parts[record.source]
-                for sink, by_record in endings.items():
-                    status, reason, detail = by_record[record]
-                    self.trial.fates.append(Fate(*place, sink, status, record.data, reason, detail, record.released))
+            self._note(self._pipeline.next_slice(waiting, self._deadline(), self._filters))
+
+    def take_letter(self, stored: Mapping[str, Any]) -> None:
+        if not stored.get("released"):
+            self.take(stored["event"])
+            return
+        # Its `event` is the later record that released it.
+        letter = DeadLetter.from_bytes(json.dumps(stored).encode())
+        records = resume(letter, self._read(letter.event)[0], self._route, self._filters, self._deadline())
+        self._note(records)
+
+    def _read(self, event: dict[str, Any]) -> list[SourceRecord]:
+        entries = self._pipeline.source.read(event)
+        self._numbers |= {entry: number for number, entry in enumerate(entries, len(self._numbers) + 1)}
+        return entries
+
+    def _note(self, records: list[Record]) -> None:
+        endings = {outlet.name: self._deliver(outlet, records) for outlet in self._pipeline.outlets}
+        for record in records:
+            self._parts[record.source] += 1
+            place = self._numbers[record.source], self._parts[record.source]
+            for sink, by_record in endings.items():
+                status, reason, detail = by_record[record]
+                self.trial.fates.append(Fate(*place, sink, status, record.data, reason, detail, record.released))
 
     def _deadline(self) -> Deadline:
         timeout = self._route.function.timeout_seconds
