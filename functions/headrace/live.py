@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any, TypeVar
 
 import botocore.session
@@ -88,23 +87,30 @@ def _attach_body(params: dict[str, Any], context: dict[str, Any], **_: object) -
 class PooledHttp:
     def __init__(self, timeout: float) -> None:
         self._timeout = urllib3.Timeout(total=timeout, connect=min(3.0, timeout / 3))
+        self._pools: dict[str | None, urllib3.PoolManager] = {}
 
-    @cached_property
-    def _pool(self) -> urllib3.PoolManager:
-        return urllib3.PoolManager(maxsize=8, retries=False, timeout=self._timeout)
+    def _pool(self, ca: str | None) -> urllib3.PoolManager:
+        if ca not in self._pools:
+            self._pools[ca] = urllib3.PoolManager(maxsize=8, retries=False, timeout=self._timeout, ca_cert_data=ca)
+        return self._pools[ca]
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> HttpResponse:
-        host = urllib3.util.parse_url(url).netloc
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, ca: str | None = None
+    ) -> HttpResponse:
+        host = url.split("/")[2]
         try:
-            response = self._pool.request(method, url, headers=dict(headers), body=body, redirect=False)
+            response = self._pool(ca).request(method, url, headers=dict(headers), body=body, redirect=False)
         except ConnectTimeoutError as error:  # A refused connection and an unknown name are among these.
             raise NotNow(f"{host} is out of reach ({type(error).__name__}); check the URL and the network") from None
         except ValueError:
             # Its message would quote the header.
-            raise NotNow(f"the request to {host} is malformed; check its secret for line breaks") from None
+            raise NotNow(f"the request to {host} is malformed; check the URL, and its secret for line breaks") from None
         except (HTTPError, OSError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise NotNow(f"{host} has a certificate that is not trusted; set SSL_CERT_FILE to its CA") from None
+                raise NotNow(
+                    f"{host} has a certificate that is not trusted, has expired or is for another name; "
+                    "an Airflow sink takes a private CA in root_ca_secret"
+                ) from None
             raise OutcomeUnknown(f"{host} gave no answer ({type(error).__name__})") from None
         pairs = (cookie.partition(";")[0].partition("=") for cookie in response.headers.getlist("Set-Cookie"))
         return HttpResponse(response.status, response.data, {name.strip(): value for name, _, value in pairs})

@@ -1,5 +1,6 @@
-"""The two ways to the fake Airflow."""
+"""The ways to the fake Airflow: MWAA's API, its own web server, and a gateway before that."""
 
+import base64
 import json
 import re
 from urllib.parse import parse_qsl, urlsplit
@@ -10,14 +11,34 @@ from tests.fakes.errors import aws_error
 PASSWORD = "correct horse"
 
 
+def error_body(status, major=3):
+    """What Airflow itself says with a status, in the form of its version."""
+    if major == 2:
+        link = "https://airflow.apache.org/docs/apache-airflow/2.11.2/stable-rest-api-ref.html#section/Errors"
+        return {"detail": None, "status": status, "title": "Refused", "type": link}
+    if status == 422:
+        return {"detail": [{"type": "value_error", "loc": ["body", "extra"], "msg": "Value error"}]}
+    return {"detail": {"reason": "Unique constraint violation"} if status == 409 else "The object was refused"}
+
+
 def mwaa_error(status, body=None):
     """How MWAA passes on a status of Airflow's."""
     code = "RestApiServerException" if status >= 500 else "RestApiClientException"
-    return aws_error(code, RestApiStatusCode=status, RestApiResponse=body or {})
+    return aws_error(code, RestApiStatusCode=status, RestApiResponse=error_body(status) if body is None else body)
+
+
+def mwaa_refusal(code, message, status=400):
+    """An error of MWAA's own."""
+    return aws_error(code, status, Error={"Code": code, "Message": message})
 
 
 def http_response(status, body=None, cookies=None):
     return HttpResponse(status, json.dumps(body).encode(), cookies or {})
+
+
+def _ask(airflow, method, path, query, body):
+    status, answer = airflow.answer(method, path, query, body)
+    return status, error_body(status, airflow.major) if status >= 400 and not answer else answer
 
 
 class Mwaa:
@@ -29,7 +50,7 @@ class Mwaa:
         if len(request["Path"]) > 64:
             raise aws_error("ValidationException")
         query = request.get("QueryParameters", {})
-        status, body = self._airflow.answer(request["Method"], request["Path"], query, request.get("Body"))
+        status, body = _ask(self._airflow, request["Method"], request["Path"], query, request.get("Body"))
         if status >= 400:
             raise mwaa_error(status, body)
         text = json.dumps(body)
@@ -50,14 +71,37 @@ class WebServer:
         airflow, parts = self._airflow, urlsplit(url)
         if parts.path == "/auth/token" and airflow.major == 3:
             if json.loads(body)["password"] != PASSWORD:
-                return http_response(401)
+                return http_response(401, error_body(401))
             return http_response(201, {"access_token": airflow.issue_token()})
         if parts.path == ("/pluginsv2/aws_mwaa/login" if airflow.major == 3 else "/aws_mwaa/login"):
             return http_response(302, cookies={"_token" if airflow.major == 3 else "session": airflow.issue_token()})
         if not (found := re.fullmatch(f"/api/v{airflow.major - 1}(/.*)", parts.path)):
-            return http_response(404)
+            return http_response(404, {"error": "API route not found"})
+        if found[1] != "/version" and not self.knows(headers):
+            return http_response(401, error_body(401, airflow.major))
+        return http_response(*_ask(airflow, method, found[1], dict(parse_qsl(parts.query)), body and json.loads(body)))
+
+    def knows(self, headers):
         login = headers.get("Authorization") or headers.get("Cookie", "")
-        basic = airflow.major == 2 and login.startswith("Basic ")
-        if found[1] != "/version" and not basic and not airflow.accepts(re.split("[ =]", login)[-1]):
-            return http_response(401)
-        return http_response(*airflow.answer(method, found[1], dict(parse_qsl(parts.query)), body and json.loads(body)))
+        if login.startswith("Basic "):
+            return self._airflow.major == 2 and base64.b64decode(login[6:]).decode().endswith(f":{PASSWORD}")
+        return self._airflow.accepts(re.split("[ =]", login)[-1])
+
+
+class Gateway:
+    """Serves the web server under `prefix`, and answers `refusal` to a request that `admits(path, headers)` denies."""
+
+    def __init__(self, web_server, admits=lambda path, headers: True, refusal=401, prefix=""):
+        self._web_server = web_server
+        self._admits = admits
+        self._refusal = refusal
+        self._prefix = prefix
+
+    def request(self, method, url, headers, body):
+        parts = urlsplit(url)
+        if not parts.path.startswith(f"{self._prefix}/"):
+            return HttpResponse(404, b"<html>Not Found</html>", {})
+        path = parts.path.removeprefix(self._prefix)
+        if not self._admits(path, headers):
+            return HttpResponse(self._refusal, b"<html>Sign in</html>", {})
+        return self._web_server.request(method, parts._replace(path=path).geturl(), headers, body)

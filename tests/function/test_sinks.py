@@ -167,8 +167,9 @@ def test_a_warm_function_follows_an_upgrade_of_airflow(world, deploy, way):
     function(kinesis_event([1]))
     world.airflow.major = 3
     world.airflow.add_asset(ASSET_NAME)
-    answers = [function(kinesis_event([2], start=1)) for _ in range(2)]
-    assert (answers[-1], in_asset(world)) == (DONE, [1, 2])
+    function(kinesis_event([2], start=1))
+    world.clock.sleep(60)
+    assert (function(kinesis_event([2], start=1)), in_asset(world)) == (DONE, [1, 2])
 
 
 @pytest.mark.parametrize(

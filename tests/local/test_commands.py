@@ -58,6 +58,7 @@ TO_AIRFLOW = """
     url = "https://airflow.invalid"
     secret = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:airflow-AbCdEf"
     asset = "orders"
+    root_ca_secret = "our-ca"
 """
 DAG = """
 import json, pathlib

@@ -42,7 +42,10 @@ def create_sink(sink: model.SinkConfig, emulator: Emulator, airflow_url: str | N
         return {"region": REGION}
     if airflow_url is None:
         raise StandInError(f"The sink {sink.name!r} needs Airflow, and this stand-in has none.")
-    return {"url": airflow_url, "secret": AIRFLOW_SECRET} if sink.url else {}
+    if not sink.url:
+        return {}
+    without_tls = {"root_ca_secret": None} if airflow_url.startswith("http://") else {}
+    return {"url": airflow_url, "secret": AIRFLOW_SECRET, **without_tls}
 
 
 def _queue_keys(url_key: str, url: str) -> dict[str, Any]:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from headrace.airflow.answers import acceptance, blames_the_content, is_answer_for, is_own_refusal, is_page_of
 from headrace.airflow.http import HttpTransport
-from headrace.airflow.logins import log_in_to_mwaa, log_in_with_secret
+from headrace.airflow.logins import GATEWAY_FIX, log_in_to_mwaa, log_in_with_secret
 from headrace.airflow.mwaa import MwaaTransport
 from headrace.airflow.pace import Pace
+from headrace.airflow.reasons import reason_in
 from headrace.airflow.transport import Query, Reply, Transport
 from headrace.model import counters
 from headrace.model.deadline import Deadline
@@ -22,17 +24,17 @@ _PAGE_BYTES = 3_000_000
 _FAILURES_OF_THE_SMALLEST_PAGE = 5
 _FIXES = {
     401: "check the login in the sink's secret; Airflow 2 needs the basic_auth backend",
-    403: "the user or airflow_role needs the permissions of Airflow's Op role",
+    403: "the user or airflow_role needs Airflow's role User under FAB (as on MWAA), else Op; or a gateway refused",
     404: "check that the asset or DAG exists and that its file imports",
 }
 
 
 class NotFound(NotNow):
-    """Airflow answered 404."""
+    """Airflow itself answered 404."""
 
 
 class Conflict(NotNow):
-    """Airflow answered 409."""
+    """Airflow itself answered 409."""
 
 
 class Client:
@@ -53,7 +55,7 @@ class Client:
 
     def get(self, path: str, query: Query, deadline: Deadline) -> dict[str, Any]:
         attempt = 0
-        while isinstance(reply := self._try_get(path, query, deadline), NotNow):
+        while isinstance(reply := self._try_get(path, query, deadline, partial(is_answer_for, path)), NotNow):
             attempt += 1
             if attempt == _GET_ATTEMPTS or not deadline.back_off(attempt - 1):
                 raise reply
@@ -65,7 +67,7 @@ class Client:
         """Every entry, a page at a time. A page can pass MWAA's 6 MB or fail for one entry, so it shrinks."""
         failures = 0
         while True:
-            reply = self._try_get(path, {**query, "limit": limit, "offset": offset}, deadline)
+            reply = self._try_get(path, {**query, "limit": limit, "offset": offset}, deadline, partial(is_page_of, key))
             if isinstance(reply, NotNow):
                 failures += limit == 1
                 if failures == _FAILURES_OF_THE_SMALLEST_PAGE or (failures and not deadline.back_off(failures - 1)):
@@ -80,42 +82,54 @@ class Client:
             failures = 0
             limit = max(1, min(_LARGEST_PAGE, limit * 4, _PAGE_BYTES * len(entries) // max(reply.size, 1)))
 
-    def post(self, path: str, body: Callable[[], object], deadline: Deadline) -> None:
-        """`body` is called just before each attempt, after any wait, and may raise NotNow."""
-        reply = self._request("POST", path, {}, body, deadline)
-        if 200 <= reply.status < 300:
-            return
+    def post(self, path: str, body: Callable[[], object], deadline: Deadline) -> dict[str, Any]:
+        """Airflow's answer: the `id` and `timestamp` of an event, or the `dag_run_id` of a run.
+
+        `body` is called just before each attempt, after any wait, and may raise NotNow.
+        """
+        sent, reply = self._request("POST", path, {}, body, deadline)
+        if 200 <= reply.status < 300 and (accepted := acceptance(sent, reply.body)):
+            return accepted
         if reply.status >= 500 or reply.status == 408:
             raise OutcomeUnknown(f"Airflow answered {reply.status} to a POST, which it may have stored")
-        if reply.status == 413 or (reply.status == 422 and _blames_the_content(reply.body)):
+        if reply.status == 413 or (reply.status == 422 and is_own_refusal(reply) and blames_the_content(reply.body)):
             fix = "lower max_event_bytes, or raise the proxy's limit" if reply.status == 413 else "see the detail"
             raise BadRecord(f"Airflow answered {reply.status} to this record alone; {fix}", str(reply.body or ""))
         if reply.status == 404:
             self.transport.forget()
-        raise _refusal(reply, path)
+        if _is_foreign(reply):
+            # A proxy can put its error page, with any status, in place of an answer that came too late.
+            raise OutcomeUnknown(_foreign_answer(reply, path))
+        raise _refusal(reply, path, sent)
 
-    def _try_get(self, path: str, query: Query, deadline: Deadline) -> Reply | NotNow:
+    def _try_get(self, path: str, query: Query, deadline: Deadline, is_own: Callable[[Any], bool]) -> Reply | NotNow:
         """Returns the failures that another try may cure, and raises the others."""
         try:
-            reply = self._request("GET", path, query, lambda: None, deadline)
+            _, reply = self._request("GET", path, query, lambda: None, deadline)
         except OutcomeUnknown as error:
             return NotNow(str(error))
-        if reply.status == 200 and isinstance(reply.body, dict):
+        if reply.status == 200 and is_own(reply.body):
             return reply
-        if reply.status == 404 and path.count("/") == 1:
-            self.transport.forget()  # A collection is missing, so this is no longer the API version that we knew.
+        if reply.status == 404 and (path.count("/") == 1 or _is_foreign(reply)):
+            self.transport.forget()  # The path is unknown, so this may no longer be the API version that we knew.
+            raise NotNow(_foreign_answer(reply, path))
+        if _is_foreign(reply):
+            return NotNow(_foreign_answer(reply, path))
         if reply.status in _FIXES:
             raise _refusal(reply, path)
         return _refusal(reply, path)
 
-    def _request(self, method: str, path: str, query: Query, body: Callable[[], object], deadline: Deadline) -> Reply:
+    def _request(
+        self, method: str, path: str, query: Query, body: Callable[[], object], deadline: Deadline
+    ) -> tuple[object, Reply]:
+        """The body that was sent, and the reply."""
         while True:
             self.pace.wait(deadline)
-            reply = self.transport.request(method, path, query, body(), deadline)
+            reply = self.transport.request(method, path, query, sent := body(), deadline)
             if reply.status != 429:
                 if method == "POST":  # Look-ups come in short series, which would go stale if they were spaced.
                     self.pace.posted()
-                return reply
+                return sent, reply
             self._throttled()
 
     def _throttled(self) -> None:
@@ -125,22 +139,26 @@ class Client:
 
 def _transport(config: AirflowSink, services: Services) -> Transport:
     if config.url:
-        return HttpTransport(partial(log_in_with_secret, config.url, config.secret or "", services), services)
+        return HttpTransport(partial(log_in_with_secret, config, services))
     if config.auth == "web_login":
-        return HttpTransport(partial(log_in_to_mwaa, config.mwaa_environment or "", services), services)
+        return HttpTransport(partial(log_in_to_mwaa, config.mwaa_environment or "", services))
     return MwaaTransport(config.mwaa_environment or "", services)
 
 
-def _refusal(reply: Reply, path: str) -> NotNow:
+def _is_foreign(reply: Reply) -> bool:
+    """Of an answer that is not the one asked for. A refused login or a failure means the same from anyone."""
+    return reply.status < 500 and reply.status not in (401, 403) and not is_own_refusal(reply)
+
+
+def _foreign_answer(reply: Reply, path: str) -> str:
+    fix = GATEWAY_FIX if 300 <= reply.status < 400 else "check the proxy or gateway before it"
+    return f"the answer {reply.status} for {path} is not one of Airflow's; {fix}"
+
+
+def _refusal(reply: Reply, path: str, sent: object = None) -> NotNow:
     message = f"Airflow answered {reply.status} for {path}"
     kind = {404: NotFound, 409: Conflict}.get(reply.status, NotNow)
-    return kind(f"{message}; {_FIXES[reply.status]}" if reply.status in _FIXES else message)
-
-
-def _blames_the_content(body: Any) -> bool:
-    """A 422 that names only our own fields would come for every record, and must not make them all dead letters."""
-    detail = body.get("detail") if isinstance(body, dict) else None
-    if not isinstance(detail, list):
-        return True
-    places = [entry.get("loc") or [] for entry in detail if isinstance(entry, dict)]
-    return not places or any(len(place) < 2 or place[1] in ("extra", "conf") for place in places)
+    if reply.status in _FIXES:
+        return kind(f"{message}; {_FIXES[reply.status]}")
+    reason = reason_in(reply.body, sent) if reply.status < 500 and is_own_refusal(reply) else ""
+    return kind(f"{message}: {reason}" if reason else message)

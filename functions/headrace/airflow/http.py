@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import urlencode
 
 import msgspec
@@ -11,15 +11,19 @@ from headrace.airflow.logins import Login, Session
 from headrace.airflow.transport import Query, Reply
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow, OutcomeUnknown
-from headrace.model.services import Services
+
+
+class _Ids(TypedDict, total=False):
+    id: Any
+    timestamp: Any
+    dag_run_id: Any
 
 
 class HttpTransport:
     longest_path = sys.maxsize
 
-    def __init__(self, login: Login, services: Services) -> None:
+    def __init__(self, login: Login) -> None:
         self._login = login
-        self._http = services.http
         self._session: Session | None = None
 
     def major_version(self, deadline: Deadline) -> int:
@@ -40,14 +44,16 @@ class HttpTransport:
 
     def _send(self, method: str, target: str, content: bytes | None, deadline: Deadline) -> Reply:
         session = self._current(deadline)
-        headers = {**session.headers, "Accept": "application/json", "Content-Type": "application/json"}
         deadline.check()
-        response = self._http(method, f"{session.url}/api/v{session.major - 1}{target}", headers, content)
-        if response.status in (401, 403):
+        try:
+            response = session.call(method, target, content, deadline)
+        except NotNow:
+            self._session = None  # The certificate may be from a new CA, which the secret now holds.
+            raise
+        if response.status in (401, 403) or 300 <= response.status < 400:
             self._session = None
-        # An accepted POST echoes the whole event, which nobody reads.
-        wanted = method == "GET" or response.status >= 300
-        return Reply(response.status, _json(response.body) if wanted else None, len(response.body))
+        parse = _ids if method == "POST" and response.status < 300 else _json
+        return Reply(response.status, parse(response.body), len(response.body))
 
     def _current(self, deadline: Deadline) -> Session:
         session = self._session
@@ -57,6 +63,14 @@ class HttpTransport:
             except OutcomeUnknown as error:
                 raise NotNow(f"logging in to Airflow failed: {error}") from error
         return session
+
+
+def _ids(body: bytes) -> Any:
+    """An accepted POST echoes the whole event, which is skipped and not built."""
+    try:
+        return msgspec.json.decode(body, type=_Ids)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
 
 
 def _json(body: bytes) -> Any:

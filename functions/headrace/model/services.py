@@ -31,8 +31,10 @@ class HttpResponse:
 
 
 class Http(Protocol):
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> HttpResponse:
-        """One request, never repeated or redirected.
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, ca: str | None = None
+    ) -> HttpResponse:
+        """One request, never repeated or redirected. `ca` is PEM text, which is trusted in place of the system's CAs.
 
         Raises NotNow if it was not sent, and OutcomeUnknown if it may have been.
         """

@@ -171,6 +171,8 @@ def _airflow(sink: model.AirflowSink, path: KeyPath, report: Report) -> None:
         report.error((*path, "secret"), "is missing; name a secret that holds username and password, or token")
     if sink.mwaa_environment and sink.secret and not sink.url:
         report.error((*path, "secret"), "is for url; MWAA is reached with the function's own role, so remove it")
+    if sink.root_ca_secret and not (sink.url or "").startswith("https://"):
+        report.error((*path, "root_ca_secret"), "is for a url that begins with https://; remove it")
     if sink.url and re.match(r"http://(?!localhost|127\.)", sink.url):
         report.note((*path, "url"), "sends the login and the records unencrypted; prefer https://")
     invokes = sink.mwaa_environment and sink.auth == "invoke"
