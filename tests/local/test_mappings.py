@@ -148,3 +148,16 @@ def test_a_kafka_group_resumes_after_its_commit(broker):
 def test_a_poller_that_crashes_is_reported(stream):
     with pytest.raises(StandInError, match=r"A poller stopped.*ZeroDivisionError"):
         drain(stream(ABC), 3, lambda event: 1 / 0)
+
+
+def test_a_mapping_without_partial_responses_takes_a_list_of_failures_for_success(stream):
+    (reader,) = stream(ABC)
+    reader.settings = {}
+    events = drain([reader], 3, lambda event: failing(event["Records"][1]["kinesis"]["sequenceNumber"]))
+    assert [letters(event) for event in events] == ["abc"]
+
+
+def test_kinesis_halves_a_batch_after_an_error_if_its_mapping_says_so(stream):
+    (reader,) = stream([*ABC, Outgoing(b"d", "key")])
+    reader.settings = {"BisectBatchOnFunctionError": True}
+    assert [letters(event) for event in drain([reader], 4, crash)] == ["abcd", "ab", "cd"]

@@ -15,6 +15,11 @@ from headrace_cli.local.processes import clean_environment
 from headrace_cli.local.sandbox import InvocationFailed, Sandbox
 
 HANDLER = "headrace.handler.handle"
+MAX_EVENT_BYTES = 6 * 1024 * 1024
+
+
+def as_payload(event: object) -> bytes:
+    return json.dumps(event, separators=(",", ":")).encode()
 
 
 class Function(Part):
@@ -30,6 +35,7 @@ class Function(Part):
         timeout_seconds: float = 30,
         memory_mb: int = MEMORY_MB,
     ) -> None:
+        self.name = name
         self.arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"
         self.log = FunctionLog(folder.resolve() / f"{name}.log")
         self.outcomes: Counter[str] = Counter()
@@ -74,7 +80,9 @@ class Function(Part):
 
     def invoke(self, event: object) -> Any:
         """The handler's result. Raises InvocationFailed."""
-        payload = json.dumps(event, separators=(",", ":")).encode()
+        payload = as_payload(event)
+        if len(payload) > MAX_EVENT_BYTES:
+            raise InvocationFailed("RequestEntityTooLargeException", f"an event holds {MAX_EVENT_BYTES} bytes at most")
         sandbox = self._take_sandbox()
         outcome = "ok"
         try:

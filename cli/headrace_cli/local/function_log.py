@@ -19,10 +19,15 @@ class FunctionLog:
         self._problems: deque[dict[str, Any]] = deque(maxlen=_KEPT_PROBLEMS)
 
     def metrics(self) -> Counter[str]:
-        """The sum of each metric so far."""
+        """The sum so far of each metric that is a count."""
         with self._lock:
             self._read_on()
             return self._metrics.copy()
+
+    def add_problem(self, message: str) -> None:
+        """One that the function cannot know of."""
+        with self._lock:
+            self._problems.append({"level": "ERROR", "message": message})
 
     def take_problems(self) -> list[dict[str, Any]]:
         """The warnings and errors logged since the last call."""
@@ -47,6 +52,6 @@ class FunctionLog:
         if entry.get("level") in ("WARNING", "ERROR"):
             self._problems.append(entry)
         for group in entry.get("_aws", {}).get("CloudWatchMetrics", []):
-            for metric in group["Metrics"]:
+            for metric in (metric for metric in group["Metrics"] if metric.get("Unit") != "Seconds"):
                 values = entry[metric["Name"]]
                 self._metrics[metric["Name"]] += int(sum(values) if isinstance(values, list) else values)

@@ -16,6 +16,8 @@ from headrace_cli.local.errors import StandInError
 from headrace_cli.local.function import Function
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.mappings.for_route import mapping_for
+from headrace_cli.local.mappings.lambda_api import LambdaApi
+from headrace_cli.local.mappings.too_large import TooLarge
 from headrace_cli.local.mwaa import MwaaFront
 from headrace_cli.local.part import Part
 
@@ -40,7 +42,9 @@ class StandIn(Part):
         self.broker = Broker()
         self.mwaa = airflow and MwaaFront(self.folder / "mwaa", airflow.api)
         self.deployments: dict[str, Deployment] = {}
-        self._parts: list[Part] = [part for part in (self.emulator, self.broker, airflow, self.mwaa) if part]
+        self._lambda_api = LambdaApi(self._mappings_of)
+        parts = (self.emulator, self.broker, self._lambda_api, airflow, self.mwaa)
+        self._parts: list[Part] = [part for part in parts if part]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -77,8 +81,13 @@ class StandIn(Part):
         shards: int = 2,
         sweep_seconds: float | None = SWEEP_SECONDS,
         environment: Mapping[str, str] | None = None,
+        mapping_from: Path | None = None,
     ) -> Deployment:
-        """Create what the route names. `environment` is added to the function's."""
+        """Create what the route names. `environment` is added to the function's.
+
+        `mapping_from` is another version of the route file, from which the mapping is made: during a deployment,
+        AWS runs new code under the old mapping.
+        """
         route = load_route(route_file)
         if route.name in self.deployments:
             raise StandInError(f"Two routes are named {route.name!r}; give {route_file} another `name`.")
@@ -90,14 +99,20 @@ class StandIn(Part):
         function = Function(
             self.folder / "functions",
             f"headrace-{route.name}",
-            {**self.environment, **settings, **(environment or {})},
+            {**self.environment, **self._lambda_api.environment, **settings, **(environment or {})},
             timeout_seconds=route.function.timeout_seconds,
             memory_mb=defaults.memory_mb(route),
         )
         function.start()
-        mapping = mapping_for(route, function.invoke, self.emulator, self.broker)
+        too_large = TooLarge(function, self.emulator.client("s3"), BUCKET)
+        mapped = load_route(mapping_from) if mapping_from else route
+        mapping = mapping_for(mapped, function.invoke, self.emulator, self.broker, too_large)
         self.deployments[route.name] = Deployment(route, inlet, function, mapping, sweep_seconds)
         return self.deployments[route.name]
+
+    def _mappings_of(self, function_name: str) -> list[dict[str, Any]]:
+        own = (one for one in list(self.deployments.values()) if one.function.name == function_name)
+        return [listed for deployment in own for listed in deployment.mapping.listed()]
 
     def _localise(self, route: Route, inlet: Inlet) -> dict[str, Any]:
         """Create the sinks, and return the overrides that keep the function away from the real ones."""

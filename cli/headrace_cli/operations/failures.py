@@ -12,7 +12,7 @@ from headrace.model.identity import digest
 from headrace.model.position import parse_position
 from headrace.state.bucket import Bucket
 from headrace.state.dead_letters import DeadLetter, UnreadableObject, dead_letter_prefix
-from headrace.state.failure_objects import FailureObjects, read_failure_object
+from headrace.state.failure_objects import FailureObjects, WithoutRecords, read_failure_object
 from headrace_cli.operations.options import Selection
 from headrace_cli.operations.progress import progress
 from headrace_cli.operations.targets import Target
@@ -101,7 +101,11 @@ def _of_letter(body: bytes) -> dict[str, Any]:
 
 
 def _of_failure_object(body: bytes) -> dict[str, Any]:
-    records, stored = read_failure_object(body)[1]["Records"], json.loads(body)
+    try:
+        records, stored = read_failure_object(body)[1]["Records"], json.loads(body)
+    except WithoutRecords as gone:
+        place = {"lane": gone.lane, "position": gone.position, "stored_at": gone.stored_at}
+        return {"kind": "unreadable", "reason": str(gone), **place}
     return {
         "kind": "failure_object",
         "reason": f"Lambda gave up on {counted(len(records), 'record')}: {stored['requestContext'].get('condition')}",

@@ -8,15 +8,44 @@ from headrace.state.bucket import Bucket
 from headrace.state.dead_letters import UnreadableObject
 
 FAILURE_PREFIX = "aws/lambda/"
+TOO_LARGE = "MaximumPayloadSizeExceeded"
+"""The `condition` of a record that fits into no event."""
+
+
+class WithoutRecords(UnreadableObject):
+    """Lambda stored only where in the stream the records are."""
+
+    def __init__(self, stored: dict[str, Any]) -> None:
+        batch, condition = stored.get("KinesisBatchInfo") or {}, stored["requestContext"].get("condition")
+        self.lane: str = batch.get("shardId", "")
+        self.position: str = batch.get("startSequenceNumber", "0")
+        self.stored_at: str = stored.get("timestamp", "")
+        span = " to ".join(dict.fromkeys([self.position, batch.get("endSequenceNumber", self.position)]))
+        what = "a record too large for Lambda's 6 MB event" if condition == TOO_LARGE else f"records ({condition})"
+        where = f"sequence number {span} of {self.lane}" if batch else "the records"
+        super().__init__(
+            f"Lambda gave up on {what} and stored no payload, so no replay can deliver it; "
+            f"read {where} from the stream within its retention, then delete this object"
+        )
 
 
 def read_failure_object(body: bytes) -> tuple[str, dict[str, Any]]:
-    """The name of the function that failed, and its event."""
+    """The name of the function that failed, and its event. Raises UnreadableObject."""
+    function_name, stored = _read(body)
+    try:
+        if not stored.get("payload"):
+            raise WithoutRecords(stored)
+        return function_name, json.loads(stored["payload"])
+    except (ValueError, TypeError, AttributeError):
+        raise UnreadableObject("this failure object is damaged; restore or delete it") from None
+
+
+def _read(body: bytes) -> tuple[str, dict[str, Any]]:
     try:
         stored = json.loads(body)
-        return stored["requestContext"]["functionArn"].split(":")[6], json.loads(stored["payload"])
+        return stored["requestContext"]["functionArn"].split(":")[6], stored
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise UnreadableObject("this object is not one of Lambda's failure objects with a payload") from None
+        raise UnreadableObject("this object is not one of Lambda's failure objects") from None
 
 
 class FailureObjects:
@@ -36,7 +65,7 @@ class FailureObjects:
     def _owner(self, folder: str) -> str | None:
         for key in self._bucket.keys(folder):
             try:
-                return read_failure_object(self._bucket.get(key) or b"")[0]
+                return _read(self._bucket.get(key) or b"")[0]
             except UnreadableObject:
                 continue
         return None

@@ -1,23 +1,28 @@
 """What every mapping does: gather a batch, invoke, and retry what failed without limit."""
 
-import json
 import threading
 import time
+import uuid
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from headrace_cli.local.errors import StandInError
+from headrace_cli.local.function import MAX_EVENT_BYTES as MAX_EVENT_BYTES
+from headrace_cli.local.function import as_payload
 from headrace_cli.local.part import Part
 from headrace_cli.local.sandbox import InvocationFailed
 
-MAX_EVENT_BYTES = 6_000_000
 _FIRST_RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 4.0
 
 EventRecord = dict[str, Any]
 Invoke = Callable[[object], Any]
+Settings = dict[str, Any]
+"""Of one mapping, as Lambda's API spells them."""
+PARTIAL_RESPONSES: Settings = {"FunctionResponseTypes": ["ReportBatchItemFailures"]}
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ class Reader(ABC):
 
     idle_seconds = 0.0
     """The pause after a poll that found nothing."""
+    topic: str | None = None
+    settings = PARTIAL_RESPONSES
+    """Its mapping's. They alone decide what an answer means, whatever route the function's code has."""
 
     @abstractmethod
     def fetch(self, limit: int) -> list[EventRecord]:
@@ -49,6 +57,8 @@ class Reader(ABC):
 
     def failures(self, batch: list[EventRecord], result: Any) -> set[Hashable]:
         """A malformed response or an unknown identifier fails the whole batch."""
+        if "ReportBatchItemFailures" not in self.settings.get("FunctionResponseTypes", ()):
+            return set()
         everything = {self.identifier(record) for record in batch}
         try:
             failed = {self.reported(item["itemIdentifier"]) for item in (result or {}).get("batchItemFailures") or []}
@@ -64,18 +74,36 @@ class Reader(ABC):
 
 
 class Mapping(Part):
-    """A thread for each reader. `invoke` is a Function's, or any callable that raises InvocationFailed."""
+    """A thread for each reader. `invoke` is a Function's, or any callable that raises InvocationFailed.
 
-    def __init__(self, readers: Sequence[Reader], invoke: Invoke, batching: Batching) -> None:
+    `too_large` is told the mapping's id and each record that is passed over because it fits into no event.
+    """
+
+    def __init__(
+        self,
+        readers: Sequence[Reader],
+        invoke: Invoke,
+        batching: Batching,
+        too_large: Callable[[str, EventRecord], None] = lambda mapping_id, record: None,
+    ) -> None:
         self.acknowledged = 0
         """Source records that went through."""
         self._readers = readers
         self._invoke = invoke
         self._batching = batching
+        self._too_large = too_large
+        self._ids = {reader.topic: str(uuid.uuid4()) for reader in readers}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._crash: Exception | None = None
+
+    def listed(self) -> list[Settings]:
+        """As Lambda's API gives them: one for each topic, and unchanged since long ago."""
+        state = {"State": "Disabled" if self._stopping.is_set() else "Enabled", "LastModified": 0}
+        state["LastProcessingResult"] = "PROBLEM: The poller stopped" if self._crash else "OK"
+        settings = {reader.topic: reader.settings for reader in self._readers}
+        return [settings[topic] | state | {"UUID": id} for topic, id in self._ids.items()]
 
     def start(self) -> None:
         self._threads = [threading.Thread(target=self._run, args=(reader,), daemon=True) for reader in self._readers]
@@ -106,16 +134,23 @@ class Mapping(Part):
     def _poll(self, reader: Reader) -> None:
         waiting: list[EventRecord] = []
         retry_seconds = _FIRST_RETRY_SECONDS
+        most = self._batching.size
         while not self._stopping.is_set():
             self._gather(reader, waiting)
-            batch = _fitting(waiting)
-            if not batch:
+            if not waiting:
                 self._stopping.wait(reader.idle_seconds)
                 continue
+            if not (batch := _fitting(reader, waiting[:most])):
+                self._too_large(self._ids[reader.topic], waiting[0])
+                reader.settle([waiting.pop(0)], set())
+                continue
+            most = self._batching.size
             try:
                 failed = reader.failures(batch, self._invoke(reader.event(batch)))
             except InvocationFailed:
                 failed = {reader.identifier(record) for record in batch}
+                if reader.settings.get("BisectBatchOnFunctionError"):
+                    most = max(1, len(batch) // 2)
             again = reader.settle(batch, failed)
             waiting[: len(batch)] = again
             with self._lock:
@@ -139,13 +174,12 @@ class Mapping(Part):
                 self._stopping.wait(min(left, reader.idle_seconds))
 
 
-def _fitting(records: list[EventRecord]) -> list[EventRecord]:
-    """As many as one event holds, and at least one."""
-    if len(json.dumps(records)) <= MAX_EVENT_BYTES:  # the usual case, in one call
-        return list(records)
-    size = 0
-    for count, record in enumerate(records):
-        size += len(json.dumps(record))
-        if count and size > MAX_EVENT_BYTES:
-            return records[:count]
-    return list(records)
+def _fitting(reader: Reader, records: list[EventRecord]) -> list[EventRecord]:
+    """As many as one event holds, which may be none."""
+
+    def event_bytes(count: int) -> int:
+        return len(as_payload(reader.event(records[:count])))
+
+    if event_bytes(len(records)) <= MAX_EVENT_BYTES:  # the usual case, in one call
+        return records
+    return records[: bisect_right(range(1, len(records)), MAX_EVENT_BYTES, key=event_bytes)]

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from headrace_cli.local.broker import CLIENT_LOG, Broker
-from headrace_cli.local.mappings.base import EventRecord, Reader
+from headrace_cli.local.mappings.base import PARTIAL_RESPONSES, EventRecord, Reader
 
 WINDOW_SECONDS = 0.5
 """Lambda's own batch window on Kafka."""
@@ -27,8 +27,8 @@ class TopicReader(Reader):
         bootstrap_servers: Sequence[str] = (),
         provisioned: bool = False,
     ) -> None:
-        self._topic = topic
-        self._provisioned = provisioned
+        self.topic: str = topic
+        self.settings = PARTIAL_RESPONSES if provisioned else {}
         self._origin = {"eventSource": "aws:kafka" if cluster_arn else "SelfManagedKafka"}
         self._origin |= {"eventSourceArn": cluster_arn} if cluster_arn else {}
         self._origin["bootstrapServers"] = ",".join(bootstrap_servers) or broker.address
@@ -61,10 +61,6 @@ class TopicReader(Reader):
     def reported(self, item_identifier: Any) -> Hashable:
         return item_identifier["partition"], item_identifier["offset"]
 
-    def failures(self, batch: list[EventRecord], result: Any) -> set[Hashable]:
-        """Without provisioned pollers Lambda ignores the response: only an error brings a retry."""
-        return super().failures(batch, result) if self._provisioned else set()
-
     def settle(self, batch: list[EventRecord], failed: set[Hashable]) -> list[EventRecord]:
         """Each partition is retried from its lowest failure on."""
         assert self._consumer is not None
@@ -76,7 +72,7 @@ class TopicReader(Reader):
             else:
                 next_offsets[record["partition"]] = record["offset"] + 1
         if next_offsets:
-            offsets = [TopicPartition(self._topic, partition, offset) for partition, offset in next_offsets.items()]
+            offsets = [TopicPartition(self.topic, partition, offset) for partition, offset in next_offsets.items()]
             self._consumer.commit(offsets=offsets, asynchronous=False)
         return again
 
