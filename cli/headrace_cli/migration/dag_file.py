@@ -8,7 +8,8 @@ from itertools import count
 from typing import Any
 
 from headrace.route import Problem
-from headrace_cli.migration.found import AssetWatcher, Found, Trigger, Watch
+from headrace_cli.migration.found import AssetWatcher, Found, Reference, Trigger, Watch
+from headrace_cli.migration.references import in_schedules, in_tasks
 from headrace_cli.migration.source_table import TRIGGERS
 from headrace_cli.migration.values import Evaluator, Uncertain, Unknown, first_unknown
 
@@ -38,15 +39,31 @@ class DagFile(Evaluator):
         self._seen: set[ast.Call] = set()
         self._changing: set[str] = set()
         self._turns = count()
+        self._in_schedules: set[ast.AST] = set()
+        self._in_tasks: set[ast.AST] = set()
 
     def read(self, tree: ast.Module) -> None:
         self._changing = set(_changed_names(tree))
+        self._in_schedules, self._in_tasks = in_schedules(tree), in_tasks(tree)
         self._follow(tree.body)
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and node not in self._seen]
         unread = [call for call in calls if self._class_of(call) in TRIGGERS]
         for call in unread or [call for call in calls if any(word.arg == "watchers" for word in call.keywords)]:
             message = "is built where only a run could follow; if it serves a watcher, write that route yourself"
             self._list(call, ast.unparse(call.func), message)
+        for call in calls:
+            self._note_reference(call)
+
+    def _note_reference(self, call: ast.Call) -> None:
+        match call.func:
+            case ast.Attribute(value=owner, attr="ref"):
+                is_reference = self._class_of(ast.Call(owner, [], [])) == "Asset"
+            case _:
+                is_reference = self._class_of(call) in ("AssetNameRef", "AssetUriRef")
+        if is_reference and call not in self._in_tasks:
+            args, keywords = self.arguments(call)
+            asset = args[0] if args else keywords.get("name") or keywords.get("uri")
+            self._found.references.append(Reference(self._file, call.lineno, asset, call in self._in_schedules))
 
     def _list(self, node: ast.expr, key: str, message: str) -> None:
         self._found.unresolved.append(Problem(self._file, node.lineno, key, message))
@@ -168,6 +185,7 @@ class DagFile(Evaluator):
 
     def _of_call(self, node: ast.Call) -> Any:
         self._seen.add(node)
+        self._note_reference(node)
         kind = self._class_of(node)
         if kind not in (*TRIGGERS, "Asset", "AssetWatcher"):
             result = super()._of_call(node)
@@ -181,7 +199,7 @@ class DagFile(Evaluator):
         if kind == "AssetWatcher":
             return AssetWatcher(keywords.get("trigger", args[1] if len(args) > 1 else Unknown(ast.unparse(node))))
         name = args[0] if args else keywords.get("name") or keywords.get("uri") or Unknown(ast.unparse(node))
-        self._watch(node, name, keywords)
+        self._watch(node, name, keywords | ({"uri": args[1]} if len(args) > 1 else {}))
         return Unknown(f"the asset {name}")
 
     def _decorator(self, node: ast.expr, function: str) -> None:
@@ -193,6 +211,8 @@ class DagFile(Evaluator):
             self.value(node)
 
     def _watch(self, node: ast.Call, asset: Any, keywords: dict[str, Any]) -> None:
+        if isinstance(asset, str) and isinstance(uri := keywords.get("uri"), str):
+            self._found.uris[asset] = uri
         watchers = keywords.get("watchers") or []
         for watcher in watchers if isinstance(watchers, list | tuple) else [watchers]:
             trigger = watcher.trigger if isinstance(watcher, AssetWatcher) else watcher

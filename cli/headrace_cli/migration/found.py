@@ -32,8 +32,22 @@ class Watch:
     asset: Any
 
 
+@dataclass(frozen=True)
+class Reference:
+    """An `Asset.ref`."""
+
+    file: str
+    line: int
+    asset: Any
+    """Its name or URI."""
+    in_schedule: bool
+
+
 @dataclass
 class Found:
     triggers: list[Trigger] = field(default_factory=list)
     watches: list[Watch] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
+    uris: dict[str, str] = field(default_factory=dict)
+    """Of the assets that have both a name and a URI."""
     unresolved: list[Problem] = field(default_factory=list)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from headrace.route import Problem, RouteError
 from headrace_cdk.checks import check_files
-from headrace_cli.migration import oura
+from headrace_cli.migration import oura, references
 from headrace_cli.migration.dag_folder import DagFolder, python_files
 from headrace_cli.migration.draft import Draft, Table
 from headrace_cli.migration.values import Unknown
@@ -38,6 +38,7 @@ def make_plan(
     drafts += draft_routes(dags.found, answers, names)
     routes = {folder / f"{draft.name}.toml": draft for draft in drafts}
     unresolved = dags.found.unresolved
+    unresolved += references.explain(dags.found, drafts)
     for file, draft in routes.items():
         unresolved += list(_open_keys(file, draft)) or _errors(file, draft)
         unresolved += _function_to_move(file, draft, dags)
