@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from headrace.decoders.base import Decoder
+from headrace.decoders.base import Decoder, Unwrapped
 from headrace.model.errors import BadRecord, HeadraceError, NotNow
 from headrace.model.limits import MAX_DECODED_BYTES, MAX_RECORDS_PER_RECORD
 from headrace.model.record import Record, SourceRecord, Verdict
@@ -84,5 +84,11 @@ def _parts(record: Record, decoder: Decoder) -> Iterator[Record]:
     if record.verdict is not None or record.data is None:
         yield record
         return
-    for part, data in enumerate(decoder.decode(record.data, record)):
-        yield replace(record, data=data, changed=True, path=(*record.path, part) if decoder.splits else record.path)
+    for at, part in enumerate(decoder.decode(record.data, record)):
+        path = (*record.path, at) if decoder.splits else record.path
+        if isinstance(part, Unwrapped):
+            headers = [*(header for header in record.headers if header[0] not in part.attributes), *part.headers]
+            attributes = {**(record.attributes or {}), **part.attributes}
+            yield replace(record, data=part.data, changed=True, path=path, headers=headers, attributes=attributes)
+        else:
+            yield replace(record, data=part, changed=True, path=path)

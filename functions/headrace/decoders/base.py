@@ -1,9 +1,17 @@
 """What a decoder is."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from headrace.model.record import Record
+from headrace.model.record import Headers, Record
+
+
+class Unwrapped(NamedTuple):
+    """What was inside an envelope, with the attributes that were on it."""
+
+    data: bytes
+    headers: Headers
+    attributes: dict[str, dict[str, str]]
 
 
 class Decoder(Protocol):
@@ -13,7 +21,7 @@ class Decoder(Protocol):
     splits: bool
     """Whether one input can give several outputs."""
 
-    def decode(self, data: bytes, record: Record) -> Iterable[bytes]:
+    def decode(self, data: bytes, record: Record) -> Iterable[bytes | Unwrapped]:
         """The records inside `data`: none for a control message.
 
         `record` is what the source gave, for its headers and metadata. Raises BadRecord or NotNow.

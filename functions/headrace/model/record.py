@@ -1,7 +1,7 @@
 """What a source hands over, and the records that are decoded from it."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -63,6 +63,10 @@ class Record(msgspec.Struct, eq=False, gc=False):
     held: Held | None = None
     last: bool = True
     """Whether it ends its source record."""
+    attributes: Mapping[str, dict[str, str]] | None = None
+    """Those of its headers that an envelope held, with their types, as SQS's API gives message attributes."""
+    counted_as_text: bool = False
+    """Several sinks may find that it is plain text, and it counts once."""
 
     @property
     def released(self) -> bool:
