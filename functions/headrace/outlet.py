@@ -20,7 +20,7 @@ class Outlet:
         self.name = config.name
         self.sink = build_sink(config, route, source, services)
         self.delivery = Delivery(self.sink, services)
-        self._where = Expression(config.where, "where") if config.where else None
+        self._where = Expression(config.where, "where", services.count) if config.where else None
         self._source = source
         self._services = services
 

@@ -273,3 +273,67 @@ def test_every_example_in_the_providers_documentation_migrates():
         result = headrace_json("migrate", file, "--output", file.parent, *values, code=code)
         assert [problem["key"] for problem in result["unresolved"]] == ["apply_function"] * code
         load_route(result["routes"][0]["file"])
+
+
+@pytest.mark.parametrize(
+    "trigger", [sqs("jsonpath", "$.kind", ["heat"]), sqs("jsonpath", "$.kind"), sqs("jsonpath-ext", "kind", ["heat"])]
+)
+def test_a_translated_path_reads_nan_and_drops_no_broken_message(trigger):
+    dag(heat=trigger, other=sqs("literal", None, ["ping"]))
+    migrate()
+    trial = try_route("routes/changes.toml", ['{"kind": "heat", "value": NaN}', '{"kind": "heat"', "{}"])
+    assert [fate.status for fate in trial.fates if fate.sink == "heat"] == ["sent", "dead_letter", "dropped"]
+
+
+@pytest.mark.parametrize(
+    "body", ["NaN", "-Infinity", '{"n": NaN}', "[Infinity]", '{"n": 0.10000000000000000001}', "{oops"]
+)
+def test_a_translated_literal_matches_its_own_body_or_is_left_open(body):
+    dag(mine=sqs("literal", None, [body]), other=sqs("literal", None, ["ping"]))
+    left_open = "0.1" in body
+    assert [problem["key"] for problem in migrate(code=int(left_open))["unresolved"]] == ["where"] * left_open
+    if not left_open:
+        trial = try_route("routes/changes.toml", [body, '{"n": 1}'])
+        assert [fate.status for fate in trial.fates if fate.sink == "mine"] == ["sent", "dropped"]
+
+
+def with_consumer(*lines):
+    watchers = f"[AssetWatcher(name='w', trigger={sqs()})]"
+    write("dags/watchers.py", f"Asset('orders', uri='db://orders', watchers={watchers})")
+    write("dags/consumer.py", "from airflow.sdk import DAG, Asset, dag", *lines)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["with DAG('d', schedule=[Asset.ref(name='orders')]): pass"],
+        ["@dag(schedule=Asset('other') | Asset.ref(uri='db://orders/'))", "def d(): pass"],
+        ["orders = Asset.ref(name='orders')", "both = [orders]", "DAG('d', schedule=both)"],
+        ["for name in ['users', 'orders']: DAG(name, schedule=Asset.ref(name=name))"],
+        ["def make(): return DAG('d', schedule=Asset.ref(name='orders'))"],
+        ["from airflow.sdk import Asset as A; DAG('d', schedule=A.ref(name='orders'))"],
+        ["DAG('d', schedule=AssetNameRef('orders'))"],
+    ],
+)
+def test_a_dag_on_a_reference_to_the_asset_is_listed_with_the_fix(lines):
+    with_consumer(*lines)
+    (problem,) = migrate(code=1)["unresolved"]
+    assert (problem["file"], problem["line"], problem["key"]) == ("dags/consumer.py", 2, "Asset.ref")
+    assert "Schedule it on the Asset itself" in problem["message"]
+
+
+@pytest.mark.parametrize(
+    ("line", "warns"),
+    [
+        ("def make(name): return DAG('d', schedule=Asset.ref(name=name))", True),
+        ("FOR_OTHER_FILES = Asset.ref(name='orders')", True),
+        ("DAG('d', schedule=Asset.ref(name='users'))", False),
+        ("Task(inlets=[Asset.ref(name='orders')])", False),
+        ("def task(inlet_events): return inlet_events[Asset.ref(name='orders')]", False),
+        ("DAG('d', schedule=dbt.ref(name='orders'))", False),
+    ],
+)
+def test_a_reference_that_may_be_in_a_schedule_is_a_warning(line, warns):
+    with_consumer(line)
+    (route,) = migrate()["routes"]
+    assert any("dags/consumer.py:2 has an Asset.ref" in warning for warning in route["warnings"]) == warns

@@ -140,9 +140,16 @@ def test_wrong_routes_get_their_cause():
     assert "cannot be read" in headrace("try", "ordres", input="1", code=2).stderr
 
 
-def test_a_record_that_is_dropped_for_being_broken_json_says_so():
-    output = headrace("try", write_route(KINESIS, PAID, FIFO), input='{"status": "paid",}').stdout
-    assert "filter 1 is false: data.status == 'paid' (the record is not JSON)" in output
+def test_a_record_without_fields_says_why():
+    lines = ['{"status": "paid",}', "paid", '[{"status": "paid"}]', '{"status": "open", "n": NaN}']
+    records = headrace_json("try", write_route(KINESIS, PAID, FIFO), input="\n".join(lines), code=1)["records"]
+    assert [record["status"] for record in records] == ["dead_letter", *["dropped"] * 3]
+    assert ("does not parse" in records[0]["reason"], "column 1" in records[0]["detail"]) == (True, True)
+    assert [record["reason"].removeprefix("filter 1 is false: data.status == 'paid'") for record in records[1:]] == [
+        " (the record is not JSON)",
+        ' (the record is an array, which "json_array" in `decode` would split)',
+        "",
+    ]
 
 
 def test_an_array_is_one_record_and_the_command_says_so():

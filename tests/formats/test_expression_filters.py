@@ -16,9 +16,9 @@ def apply(kind, expression, *records):
 
 
 def test_where_leaves_what_it_keeps_untouched():
-    bodies = [BOM + b'{"status": "paid", "n": 1.10}', b'{"status": "open"}', b"{}", b"text", b"\xff"]
+    bodies = [BOM + b'{"status": "paid", "n": 1.10}', b'{"status": "open"}', b"{}", b"text"]
     records = apply("Where", "data.status == 'paid'", *map(make_record, bodies))
-    assert [record.verdict for record in records] == [None, *[Verdict.DROPPED] * 4]
+    assert [record.verdict for record in records] == [None, *[Verdict.DROPPED] * 3]
     assert (records[0].data, records[0].changed) == (bodies[0], False)
 
 

@@ -43,6 +43,7 @@ def _sqs_warnings(draft: Draft) -> None:
     if any("where" in sink for sink in draft.sinks):
         draft.warnings.append(
             "Each message_filtering became a `where`, which compares JSON values and not their spelling. "
+            "Under a path, broken JSON is a dead letter, and plain text is deleted and counted as RecordsNotJson. "
             "Run `headrace try` on some real messages."
         )
 

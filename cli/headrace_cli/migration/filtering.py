@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from headrace.model.errors import BadRecord
+from headrace.model.values import read_value
 from headrace_cli.migration.values import Unknown, first_unknown
 
 FILTER_KEYS = ("message_filtering", "message_filtering_config", "message_filtering_match_values")
@@ -19,14 +21,20 @@ def where_of(source: dict[str, Any]) -> str | Unknown | None:
     if unknown := first_unknown([kind, path, values]):
         return unknown
     if kind == "literal" and values:
-        return _equals_any("data", [_as_data(body) for body in values])
+        try:
+            bodies = [read_value(body.encode(errors="replace")) if isinstance(body, str) else body for body in values]
+            return _equals_any("data", bodies)
+        except (TypeError, BadRecord):  # more digits than JMESPath's literals keep, or past a limit
+            return Unknown(f"JMESPath for the bodies {values}")
     if (steps := _steps(str(path))) and kind in ("jsonpath", "jsonpath-ext"):
         if values:
             return _equals_any("data" + "".join(steps), values) if None not in values else _by_hand(path, values)
         if values is None and steps[-1].startswith("."):
             # JSONPath also finds a key whose value is null.
             owner, key = "data" + "".join(steps[:-1]), steps[-1][1:].strip('"')
-            return f"type({owner}) == 'object' && contains(keys({owner}), '{key}')"
+            # The field comes first, so that broken JSON is a dead letter and not just no object.
+            has_key = f"type({owner}) == 'object' && contains(keys({owner}), '{key}')"
+            return f"{owner}{steps[-1]} || {has_key}"
     return _by_hand(path, values)
 
 
@@ -44,13 +52,6 @@ def _steps(path: str) -> list[str]:
         key = step[1] or step[2] or step[3]
         steps.append(f"[{step[4]}]" if step[4] else f".{key}" if key.isidentifier() else f'."{key}"')
     return steps
-
-
-def _as_data(body: Any) -> Any:
-    try:
-        return json.loads(body, parse_constant=int)  # NaN is text
-    except (ValueError, TypeError):
-        return body
 
 
 def _equals_any(field: str, values: Any) -> str:

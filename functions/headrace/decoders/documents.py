@@ -7,11 +7,10 @@ import msgspec
 
 from headrace.model.errors import BadRecord
 from headrace.model.limits import TOO_DEEP
+from headrace.model.unreadable import compression_of
 from headrace.model.values import BOM, check_count
 
 T = TypeVar("T")
-
-_PACKED = {b"\x1f\x8b": "gzip", b"H4sI": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"KLUv/": "zstd"}
 
 
 def as_utf8(data: bytes) -> bytes:
@@ -25,9 +24,8 @@ def as_utf8(data: bytes) -> bytes:
 
 
 def refuse_compressed(data: bytes) -> None:
-    for magic, name in _PACKED.items():
-        if data.startswith(magic):
-            raise BadRecord(f'the record is compressed; put "{name}" before this step in `decode`')
+    if name := compression_of(data):
+        raise BadRecord(f'the record is compressed; put "{name}" before this step in `decode`')
 
 
 def read_document(data: bytes, decoder: "msgspec.json.Decoder[T]", mismatch: str) -> T:

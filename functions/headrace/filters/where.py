@@ -10,7 +10,7 @@ from headrace.route.model import Route, WhereFilter
 class Where(RecordFilter):
     def __init__(self, config: WhereFilter, route: Route, services: Services) -> None:
         super().__init__(services.log)
-        self._expression = Expression(config.expression, "Where")
+        self._expression = Expression(config.expression, "Where", services.count)
 
     def keep(self, record: Record) -> bool:
         return self._expression.holds(record)

@@ -35,8 +35,11 @@ _syntax = msgspec.json.Decoder(msgspec.Raw)
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 
-def parse_json(data: bytes) -> Any:
-    """Parse JSON, with or without a BOM. Raises ValueError if it is not JSON, and BadRecord if it is past a limit."""
+def parse_json(data: bytes, *, allow_nan: bool = False) -> Any:
+    """Parse JSON, with or without a BOM. Raises ValueError if it is not JSON, and BadRecord if it is past a limit.
+
+    `allow_nan` takes NaN and Infinity inside an object or an array, as Python writes them. Alone they are words.
+    """
     data = data.removeprefix(BOM)
     if len(data) > MAX_VALUES and data.lstrip().startswith((b"[", b"{")):
         check_count(data)
@@ -44,15 +47,28 @@ def parse_json(data: bytes) -> Any:
         try:
             value = _decoder.decode(data)
         except msgspec.DecodeError:
-            if not _may_hold_surrogates(data):
+            with_nan = allow_nan and _may_hold_nan(data)
+            if not with_nan and not _may_hold_surrogates(data):
                 raise ValueError("not JSON") from None
-            # JSON's grammar allows half a surrogate pair, which only the standard library reads.
-            value = json.loads(data.decode(), parse_float=exact_number, parse_constant=_refuse_constant)
+            # Only the standard library reads NaN, and half a surrogate pair, which JSON's grammar allows.
+            constant = None if with_nan else _refuse_constant
+            value = json.loads(data.decode(), parse_float=exact_number, parse_constant=constant)
     except RecursionError:
         raise BadRecord(TOO_DEEP) from None
     if data.count(b"[") + data.count(b"{") > MAX_NESTING:
-        _check(value, 1)
+        _check(value, 1, allow_nan=True)
     return value
+
+
+def json_error(data: bytes) -> json.JSONDecodeError | None:
+    """What is wrong with UTF-8 text as JSON, and where."""
+    try:
+        json.loads(data.removeprefix(BOM).decode(), parse_float=exact_number)
+    except json.JSONDecodeError as error:
+        return error
+    except (ValueError, RecursionError) as error:
+        return json.JSONDecodeError(str(error), "", 0)
+    return None
 
 
 def is_json(data: bytes) -> bool:
@@ -80,12 +96,16 @@ def _may_hold_surrogates(data: bytes) -> bool:
     return b"\\ud" in data or b"\\uD" in data
 
 
+def _may_hold_nan(data: bytes) -> bool:
+    return (b"NaN" in data or b"Infinity" in data) and data.lstrip().startswith((b"[", b"{"))
+
+
 def read_value(data: bytes | None) -> Any:
     """The record as JSON, else as text, else None."""
     if data is None:
         return None
     try:
-        return parse_json(data)
+        return parse_json(data, allow_nan=True)
     except ValueError:
         return read_text(data.removeprefix(BOM))
 
@@ -121,13 +141,15 @@ def result_bytes(value: Any) -> tuple[bytes, bool]:
     return dump_json(value), True
 
 
-def _check(value: Any, depth: int) -> None:
+def _check(value: Any, depth: int, *, allow_nan: bool = False) -> None:
     if isinstance(value, dict | list | tuple | set | frozenset):
         if depth > MAX_NESTING:
             raise BadRecord(TOO_DEEP)
         for child in value.values() if isinstance(value, dict) else value:
             if type(child) is not str:
-                _check(child, depth + 1)
+                _check(child, depth + 1, allow_nan=allow_nan)
+    elif allow_nan:
+        return
     elif (isinstance(value, float) and not math.isfinite(value)) or (
         isinstance(value, Decimal) and not value.is_finite()
     ):

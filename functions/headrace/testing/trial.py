@@ -146,12 +146,14 @@ class _Witness(Filter):
 
 
 def _hint(record: Record) -> str:
-    """Broken JSON is the likeliest reason why an expression that looks right is false."""
+    """The likeliest reasons why an expression that looks right is false."""
     try:
-        parse_json(record.data or b"")
+        value = parse_json(record.data or b"", allow_nan=True)
     except ValueError:
         return " (the record is not JSON)"
-    return ""
+    except BadRecord:
+        return ""
+    return ' (the record is an array, which "json_array" in `decode` would split)' if isinstance(value, list) else ""
 
 
 def _identity(record: Record) -> object:
