@@ -1,0 +1,1 @@
+"""State that a release wrote, and how later code is put on top of it."""
