@@ -3,7 +3,6 @@
 import json
 import threading
 from types import SimpleNamespace
-from typing import NamedTuple
 
 from botocore import xform_name
 from botocore.client import BaseClient
@@ -13,7 +12,7 @@ from headrace.live import PooledHttp, SystemClock
 from headrace_cli.local.aws import aws_environment
 from tests.fakes.airflow_fronts import http_response
 from tests.fakes.world import World
-from tests.infra.iam import FROM_CODE
+from tests.infra.iam import Request
 from tests.infra.support import ACCOUNT
 
 SCHEMA = json.dumps({"type": "record", "name": "Row", "fields": [{"name": "id", "type": "long"}]})
@@ -23,16 +22,6 @@ _ACTIONS = {
     "ChangeMessageVisibilityBatch": "ChangeMessageVisibility",
     "ListObjectsV2": "ListBucket",
 }
-
-
-class Request(NamedTuple):
-    action: str
-    resource: str
-    keys: tuple[str, ...] = ()
-
-    @property
-    def context(self):
-        return FROM_CODE | {"dynamodb:LeadingKeys": self.keys}
 
 
 def _dynamodb(operation, params, here):

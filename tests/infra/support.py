@@ -1,6 +1,7 @@
 """Route files from a few lines, and synthesised stacks with their references filled in."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -67,6 +68,11 @@ class Assembly:
     def route(self, name):
         return self.stacks[f"headrace-route-{name}"]
 
+    @cached_property
+    def resource_policies(self):
+        kinds = ("AWS::S3::BucketPolicy", "AWS::SQS::QueuePolicy")
+        return [policy["PolicyDocument"] for stack in self.stacks.values() for k in kinds for policy in stack.all(k)]
+
     def exported(self, name):
         (value,) = (stack.export(name) for stack in self.stacks.values() if name in stack.export_names)
         return value
@@ -76,7 +82,7 @@ class Template:
     """Plays CloudFormation's part for the few functions and attributes that the stacks use."""
 
     def __init__(self, template, assembly):
-        self.resources, self._assembly = template["Resources"], assembly
+        self.resources, self.assembly = template["Resources"], assembly
         outputs = template.get("Outputs", {}).values()
         self.export_names = {output["Export"]["Name"]: output["Value"] for output in outputs if "Export" in output}
 
@@ -111,7 +117,7 @@ class Template:
             case {"Fn::Select": [index, parts]}:
                 return self.resolve(parts)[index]
             case {"Fn::ImportValue": name}:
-                return self._assembly.exported(name)
+                return self.assembly.exported(name)
             case dict():
                 return {key: self.resolve(item) for key, item in value.items()}
             case list():
@@ -121,7 +127,7 @@ class Template:
     def _attribute(self, id, attribute):
         resource = self.resources[id]
         properties, here = resource.get("Properties", {}), f"{REGION}:{ACCOUNT}"
-        keys = ("QueueName", "BucketName", "TopicName", "FunctionName", "Name")
+        keys = ("QueueName", "BucketName", "TopicName", "FunctionName", "LogGroupName", "Name")
         name = next((self.resolve(properties[key]) for key in keys if key in properties), id.lower())
         if properties.get("FifoQueue"):
             name = name.removesuffix(".fifo") + ".fifo"
@@ -130,6 +136,7 @@ class Template:
             ("AWS::SQS::Queue", "Arn"): f"arn:aws:sqs:{here}:{name}",
             ("AWS::Kinesis::Stream", "Arn"): f"arn:aws:kinesis:{here}:stream/{name}",
             ("AWS::S3::Bucket", "Arn"): f"arn:aws:s3:::{name}",
+            ("AWS::Logs::LogGroup", "Arn"): f"arn:aws:logs:{here}:log-group:{name}:*",
             ("AWS::SNS::Topic", "Ref"): f"arn:aws:sns:{here}:{name}",
             ("AWS::KMS::Key", "Arn"): f"arn:aws:kms:{here}:key/{name}",
             ("AWS::MSK::ServerlessCluster", "Arn"): CLUSTER,

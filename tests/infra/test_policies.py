@@ -7,7 +7,7 @@ import pytest
 
 from headrace.testing import kafka_event, kinesis_event, sqs_event
 from tests.formats import chains
-from tests.infra.iam import FROM_CODE, allows, allows_lambda
+from tests.infra.iam import ALLOWED, DENIED, NOT_GRANTED, Malformed, Request, allows, allows_lambda, trusting, verdict
 from tests.infra.recorded_calls import RecordedFunction
 from tests.infra.support import ACCOUNT, CLUSTER, REGION, as_list
 
@@ -16,6 +16,11 @@ pytestmark = pytest.mark.slow
 DONE = {"batchItemFailures": []}
 BUCKET = f"arn:aws:s3:::headrace-{ACCOUNT}-{REGION}"
 TABLE = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/headrace-checkpoints"
+HERE = f"{REGION}:{ACCOUNT}"
+SECRETS = f"arn:aws:secretsmanager:{HERE}:secret"
+LOGS = f"arn:aws:logs:{HERE}:log-group:/aws/lambda"
+KEY = f"arn:aws:kms:{HERE}:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+FOREIGN_QUEUE = "arn:aws:sqs:eu-west-1:444455556666:blocks.fifo"
 LARGE = {"text": "x" * 4_100_000}
 STATE = {"dynamodb:UpdateItem", "dynamodb:PutItem", "s3:ListBucket"}
 REPLAYING = {"s3:PutObject", "s3:GetObject", "s3:DeleteObject"}
@@ -80,29 +85,108 @@ def test_the_policy_allows_every_call_of_the_function(catalogue, monkeypatch, sc
     assert function.unknown == []
     assert {request.action for request in function.requests} >= expected
     statements = stack.statements
-    assert [r for r in function.requests if not allows(statements, r.action, r.resource, r.context)] == []
+    policies = [*catalogue.resource_policies, trusting(FOREIGN_QUEUE, "sqs:SendMessage", "sqs:GetQueueAttributes")]
+    assert [request for request in function.requests if verdict(statements, request, policies) != ALLOWED] == []
 
 
 @pytest.mark.parametrize(
-    ("action", "resource", "keys"),
+    ("action", "own", "other"),
     [
-        ("dynamodb:PutItem", TABLE, ["lane#another#main#shard"]),
-        ("dynamodb:BatchGetItem", TABLE, ["lane#kinesis_created#main#shard", "held#another#chain"]),
-        ("dynamodb:DeleteItem", TABLE, ["lane#kinesis_created#main#shard"]),
-        ("dynamodb:Scan", TABLE, []),
-        ("s3:GetObject", f"{BUCKET}/dead-letters/another/id.json", []),
-        ("s3:PutObject", f"{BUCKET}/held/another/block", []),
-        ("s3:DeleteObject", f"{BUCKET}/large/kinesis_created/queue/id", []),
-        ("s3:PutObject", "arn:aws:s3:::acme-archive/elsewhere/id", []),
-        ("sqs:ReceiveMessage", f"arn:aws:sqs:{REGION}:{ACCOUNT}:paid.fifo", []),
-        ("kinesis:PutRecord", f"arn:aws:kinesis:{REGION}:{ACCOUNT}:stream/orders", []),
-        ("airflow:InvokeRestApi", f"arn:aws:airflow:{REGION}:{ACCOUNT}:role/analytics/Admin", []),
-        ("airflow:CreateWebLoginToken", f"arn:aws:airflow:{REGION}:{ACCOUNT}:role/analytics/Op", []),
+        ("dynamodb:PutItem", "lane#kinesis_created#main#shard", "lane#another#main#shard"),
+        ("dynamodb:GetItem", "lane#kinesis_created#main#shard", "lane#kinesis_created_2#main#shard"),
+        ("dynamodb:UpdateItem", "lane#kinesis_created#main#shard", "lane#kinesis#main#shard"),
+        ("dynamodb:BatchGetItem", "held#kinesis_created#chain", "held#another#chain"),
     ],
 )
-def test_a_route_may_not_touch_what_is_not_its_own(catalogue, action, resource, keys):
-    context = FROM_CODE | {"dynamodb:LeadingKeys": keys}
-    assert not allows(catalogue.route("kinesis-created").statements, action, resource, context)
+def test_a_route_has_its_own_keys_in_the_table_and_no_others(catalogue, action, own, other):
+    statements = catalogue.route("kinesis-created").statements
+    verdicts = [verdict(statements, Request(action, TABLE, keys)) for keys in ((own,), (other,), (own, other))]
+    assert verdicts == [ALLOWED, NOT_GRANTED, NOT_GRANTED]
+
+
+@pytest.mark.parametrize(
+    ("route", "action", "resource"),
+    [
+        ("kinesis-created", "dynamodb:DeleteItem", TABLE),
+        ("kinesis-created", "dynamodb:Scan", TABLE),
+        ("kinesis-created", "dynamodb:Query", TABLE),
+        ("kinesis-created", "dynamodb:PutItem", f"{TABLE}-2"),
+        ("kinesis-created", "s3:GetObject", f"{BUCKET}/dead-letters/another/id.json"),
+        ("kinesis-created", "s3:GetObject", f"{BUCKET}/dead-letters/kinesis_created_2/id.json"),
+        ("kinesis-created", "s3:PutObject", f"{BUCKET}/held/another/block"),
+        ("kinesis-created", "s3:DeleteObject", f"{BUCKET}/large/kinesis_created/queue/id"),
+        ("kinesis-created", "s3:DeleteObjectVersion", f"{BUCKET}/dead-letters/kinesis_created/id.json"),
+        ("kinesis-created", "s3:PutObject", "arn:aws:s3:::acme-archive/elsewhere/id"),
+        ("kinesis-created", "sqs:ReceiveMessage", f"arn:aws:sqs:{HERE}:paid.fifo"),
+        ("kinesis-created", "sqs:SendMessage", f"arn:aws:sqs:{HERE}:clicks"),
+        ("kinesis-created", "kinesis:PutRecord", f"arn:aws:kinesis:{HERE}:stream/orders"),
+        ("kinesis-created", "kinesis:GetRecords", f"arn:aws:kinesis:{HERE}:stream/blocks"),
+        ("kinesis-created", "airflow:InvokeRestApi", f"arn:aws:airflow:{HERE}:role/analytics/Admin"),
+        ("kinesis-created", "airflow:CreateWebLoginToken", f"arn:aws:airflow:{HERE}:role/analytics/Admin"),
+        ("kinesis-created", "airflow:InvokeRestApi", f"arn:aws:airflow:{HERE}:role/private/Op"),
+        ("kinesis-created", "airflow:CreateCliToken", f"arn:aws:airflow:{HERE}:environment/analytics"),
+        ("kinesis-created", "logs:PutLogEvents", f"{LOGS}/headrace-msk-iam:log-stream:today"),
+        ("sqs-created", "airflow:InvokeRestApi", f"arn:aws:airflow:{HERE}:role/private/User"),
+        ("sqs-created", "s3:GetObject", f"{BUCKET}/aws/lambda/uuid/shard/object"),
+        ("sqs-chained", "secretsmanager:GetSecretValue", f"{SECRETS}:airflow/login-admin-a1B2c3"),
+        ("sqs-chained", "secretsmanager:GetSecretValue", f"{SECRETS}:kafka-AbCdEf"),
+    ],
+)
+def test_a_route_may_not_touch_what_is_not_its_own(catalogue, route, action, resource):
+    statements = catalogue.route(route).statements
+    assert verdict(statements, Request(action, resource), catalogue.resource_policies) == NOT_GRANTED
+
+
+@pytest.mark.parametrize("action", ["InvokeRestApi", "CreateWebLoginToken"])
+def test_invoke_has_both_actions_that_a_private_web_server_needs(catalogue, action):
+    role = f"arn:aws:airflow:{HERE}:role/analytics/Op"
+    assert allows(catalogue.route("kinesis-created").statements, f"airflow:{action}", role)
+
+
+def test_a_sink_may_read_its_private_ca(catalogue):
+    statements = catalogue.route("sqs-chained").statements
+    assert allows(statements, "secretsmanager:GetSecretValue", f"{SECRETS}:airflow/authority-a1B2c3")
+
+
+@pytest.mark.parametrize(("action", "resource"), [("sqs:SendMessage", FOREIGN_QUEUE), ("kms:Decrypt", KEY)])
+def test_a_key_and_another_accounts_queue_need_their_owners_consent_too(catalogue, action, resource):
+    statements, request = catalogue.route("kinesis-existing").statements, Request(action, resource)
+    assert verdict(statements, request) == NOT_GRANTED
+    assert verdict(statements, request, [trusting(resource, action)]) == ALLOWED
+
+
+@pytest.mark.parametrize(
+    ("action", "resource"),
+    [
+        ("s3:PutObject", f"{BUCKET}/held/kinesis_created/block"),
+        ("s3:PutObject", "arn:aws:s3:::acme-archive/orders/id"),
+        ("sqs:SendMessage", f"arn:aws:sqs:{HERE}:paid.fifo"),
+    ],
+)
+def test_what_the_stacks_create_refuses_a_call_without_tls(catalogue, action, resource):
+    statements, policies = catalogue.route("kinesis-created").statements, catalogue.resource_policies
+    verdicts = [verdict(statements, Request(action, resource, tls=tls), policies) for tls in (True, False)]
+    assert verdicts == [ALLOWED, DENIED]
+
+
+def test_every_grant_is_an_action_that_aws_knows_on_such_a_resource(catalogue):
+    grants = {
+        (action, resource)
+        for name, stack in catalogue.stacks.items()
+        if name != "headrace-state"
+        for statement in stack.statements
+        if statement["Effect"] == "Allow"
+        for action in as_list(statement["Action"])
+        for resource in as_list(statement["Resource"])
+    }
+    without_effect = set()
+    for action, resource in grants:
+        try:
+            verdict([{"Effect": "Allow", "Action": action, "Resource": resource}], Request(action, resource))
+        except Malformed:
+            without_effect.add(action)
+    # It takes no resource. The CDK's own Kinesis source grants it on the stream too, so the stack stays with that.
+    assert without_effect == {"kinesis:ListStreams"}
 
 
 def test_no_action_is_granted_by_wildcard_or_managed_policy(catalogue):
@@ -127,12 +211,8 @@ INTERFACES = "CreateNetworkInterface DescribeNetworkInterfaces DeleteNetworkInte
         ),
         ("kinesis-existing", "s3", "PutObject", f"{BUCKET}/aws/lambda/uuid/shard/object"),
         ("kinesis-existing", "s3", "ListBucket", BUCKET),
-        (
-            "kinesis-existing",
-            "kms",
-            "Decrypt GenerateDataKey",
-            f"arn:aws:kms:{REGION}:{ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab",
-        ),
+        ("kinesis-existing", "kms", "Decrypt GenerateDataKey", KEY),
+        ("msk-iam", "logs", "CreateLogStream PutLogEvents", f"{LOGS}/headrace-msk-iam:log-stream:today"),
         (
             "sqs-chained",
             "sqs",
@@ -148,7 +228,8 @@ INTERFACES = "CreateNetworkInterface DescribeNetworkInterfaces DeleteNetworkInte
             "GetSecretValue",
             f"arn:aws:secretsmanager:{REGION}:{ACCOUNT}:secret:root-ca-AbCdEf",
         ),
-        ("msk-iam", "kafka", "DescribeCluster DescribeClusterV2 GetBootstrapBrokers", CLUSTER),
+        ("msk-iam", "kafka", "DescribeCluster DescribeClusterV2", CLUSTER),
+        ("msk-iam", "kafka", "GetBootstrapBrokers", "*"),
         ("msk-iam", "kafka-cluster", "Connect DescribeClusterDynamicConfiguration", CLUSTER),
         ("msk-iam", "kafka-cluster", "DescribeTopic ReadData", f"{TOPIC}/refunds"),
         ("msk-iam", "kafka-cluster", "DescribeGroup AlterGroup", f"{GROUP}/headrace-msk-iam-refunds"),
@@ -165,4 +246,4 @@ def test_the_pollers_rights_go_no_further(catalogue):
     statements = catalogue.route("msk-iam").statements
     assert not allows_lambda(statements, "kafka-cluster:ReadData", f"{TOPIC}/salaries")
     assert not allows_lambda(statements, "kafka-cluster:AlterGroup", f"{GROUP}/another")
-    assert not allows(statements, "ec2:DeleteNetworkInterface", "*")
+    assert verdict(statements, Request("ec2:DeleteNetworkInterface", "*")) == DENIED

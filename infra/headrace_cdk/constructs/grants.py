@@ -42,11 +42,12 @@ def grant_sinks(policy: Policy, route: Route, resources: Resources) -> None:
 
 
 def _grant_airflow(policy: Policy, sink: AirflowSink) -> None:
-    if sink.secret:
-        policy.allow_secret(sink.secret)
+    for secret in filter(None, (sink.secret, sink.root_ca_secret)):
+        policy.allow_secret(secret)
     if sink.mwaa_environment:
-        action = "InvokeRestApi" if sink.auth == "invoke" else "CreateWebLoginToken"
-        policy.allow("airflow", action, [policy.arn("airflow", f"role/{sink.mwaa_environment}/{sink.airflow_role}")])
+        # InvokeRestApi reaches a private web server only for a caller who may log in to it too.
+        actions = "CreateWebLoginToken" + (" InvokeRestApi" if sink.auth == "invoke" else "")
+        policy.allow("airflow", actions, [policy.arn("airflow", f"role/{sink.mwaa_environment}/{sink.airflow_role}")])
 
 
 def grant_decoders(policy: Policy, route: Route) -> None:
