@@ -15,6 +15,7 @@ from tests.infra.support import ACCOUNT, KINESIS, MSK, OWN_KAFKA, QUEUE, REGION,
 HERE = Place(ACCOUNT, REGION)
 FIFO = SQS | {"queue_name": "in.fifo"}
 NETWORK = {"subnet_ids": ["subnet-01"], "security_group_ids": ["sg-01"]}
+FAR_SECRET = SECRET.replace(REGION, "eu-west-1")
 FUTURE = {"shard_iterator_type": "AT_TIMESTAMP", "timestamp": datetime(2999, 1, 1, tzinfo=UTC)}
 
 
@@ -77,6 +78,7 @@ def test_what_aws_would_refuse_is_an_error_with_its_line_and_fix(tmp_path, table
     [
         (MSK | {"secret": SECRET}, "kms_keys"),
         (OWN_KAFKA | {"secret": "kafka/login"}, "complete ARN"),
+        (OWN_KAFKA | {"root_ca_secret": FAR_SECRET}, f"replicate it to {REGION}"),
         (MSK | {"topics": ["a"]}, "two characters"),
         (SQS | {"decode": ["sqs_extended"]}, "buckets ="),
         ({"type": "Sqs", "sqs_queue": f"https://sqs.{REGION}.amazonaws.com/444455556666/q"}, "resource policy"),
@@ -87,6 +89,29 @@ def test_what_only_may_go_wrong_is_a_note(tmp_path, source, advice):
     checked = check(tmp_path)
     (note,) = checked.notes
     assert (checked.errors, advice in note.message) == ([], True)
+
+
+def test_a_sink_queue_of_another_account_is_noted_for_its_policy(tmp_path):
+    url = f"https://sqs.{REGION}.amazonaws.com/444455556666/out"
+    write_route(tmp_path, sink={"type": "AwsSqs", "queue_url": url})
+    (note,) = check(tmp_path).notes
+    assert (note.key, "sqs:SendMessage and sqs:GetQueueAttributes" in note.message) == ("sink.queue_url", True)
+    assert check(tmp_path, Place("444455556666", REGION)).notes == []
+
+
+@pytest.mark.parametrize(("source", "target"), [(OWN_KAFKA, HERE), (MSK | {"auth": "mtls"}, Place())])
+def test_a_kafka_login_must_be_in_the_functions_region(tmp_path, source, target):
+    write_route(tmp_path, source=source | {"secret": FAR_SECRET})
+    (error,) = check(tmp_path, target).errors
+    assert (error.key, f"replicate it to {REGION}" in error.message) == ("source.secret", True)
+
+
+def test_a_secret_that_the_function_reads_itself_may_be_in_any_region(tmp_path):
+    registry = {"type": "avro", "framing": "confluent", "registry_url": "https://r.invalid", "secret": FAR_SECRET}
+    sink = {"type": "AirflowDagRun", "url": "https://a.invalid", "dag_id": "load", "secret": FAR_SECRET}
+    write_route(tmp_path, source=KINESIS | {"decode": [registry]}, sink=sink | {"root_ca_secret": FAR_SECRET})
+    checked = check(tmp_path)
+    assert checked.errors + checked.notes == []
 
 
 def test_a_schema_file_outside_the_bundle_is_an_error(tmp_path):

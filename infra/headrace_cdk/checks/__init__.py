@@ -29,7 +29,7 @@ def check_route(file: RouteFile, target: Place = _ANYWHERE, *, in_vpc: bool = Fa
     given a VPC.
     """
     resources.check(file, target)
-    kafka.check(file, in_vpc)
+    kafka.check(file, in_vpc, target.region)
     function.check(file)
 
 

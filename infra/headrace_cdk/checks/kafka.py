@@ -1,10 +1,11 @@
 """What Lambda demands of a Kafka mapping."""
 
 import re
+from collections.abc import Iterator
 
 from headrace.route.model import KafkaSource
 from headrace.route.problems import Report
-from headrace_cdk.arns import ends_like_secret_arn
+from headrace_cdk.arns import ends_like_secret_arn, place_of_source
 from headrace_cdk.checks.function import check_network
 from headrace_cdk.checks.route_file import RouteFile
 
@@ -13,7 +14,7 @@ _MOST_BROKERS = 10
 _GROUP = re.compile(r"[A-Za-z0-9/*:_+=.@-]{1,200}")
 
 
-def check(file: RouteFile, in_vpc: bool) -> None:
+def check(file: RouteFile, in_vpc: bool, region: str | None = None) -> None:
     route, source, report = file.route, file.route.source, file.report
     if not isinstance(source, KafkaSource):
         return
@@ -24,6 +25,9 @@ def check(file: RouteFile, in_vpc: bool) -> None:
         )
     _topics(source, route.name, report)
     _secrets(source, report)
+    for key, message in misplaced_secrets(source, region or place_of_source(source).region):
+        # Lambda's guide demands it of a login, and says nothing of the CA.
+        (report.error if key == "secret" else report.note)(("source", key), message)
     if source.cluster_arn:
         _msk(source, report)
         if source.authentication == "scram" and not route.function.kms_keys:
@@ -64,6 +68,15 @@ def _secrets(source: KafkaSource, report: Report) -> None:
             report.error(("source", key), f"ends like an ARN, so Lambda would look for another secret; {fix}")
         else:
             report.note(("source", key), f"is a name, so the mapping gets a partial ARN; to be safe, {fix}")
+
+
+def misplaced_secrets(source: KafkaSource, region: str | None) -> Iterator[tuple[str, str]]:
+    """Each key whose secret is outside the function's Region, and what to say of it."""
+    for key, secret in (("secret", source.secret), ("root_ca_secret", source.root_ca_secret)):
+        found = re.match(r"arn:[^:]*:secretsmanager:([^:]+):", secret or "")
+        if found and region and found[1] != region:
+            fix = f"replicate it to {region}, and give the replica's ARN"
+            yield key, f"is in {found[1]}, but Lambda's pollers take secrets from the function's Region; {fix}"
 
 
 def _msk(source: KafkaSource, report: Report) -> None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from headrace.route import defaults
 from headrace.route.model import AwsS3Sink, AwsSqsSink, KafkaSource, SqsSource
 from headrace.route.problems import Report
-from headrace_cdk.arns import Place, place_of_source
+from headrace_cdk.arns import Place, place_of_queue, place_of_source
 from headrace_cdk.checks.route_file import RouteFile
 
 _EXAMPLE_ACCOUNT = "123456789012"
@@ -24,6 +24,12 @@ def check(file: RouteFile, target: Place) -> None:
             report.error(
                 (*path, "region"),
                 f"differs from {target.region}, where the stack would create it; remove region, or remove create",
+            )
+        if isinstance(sink, AwsSqsSink) and _differ(account := place_of_queue(sink).account, target.account):
+            report.note(
+                (*path, "queue_url"),
+                f"is in account {account}; its policy must give the function's role sqs:SendMessage and "
+                "sqs:GetQueueAttributes",
             )
 
 
