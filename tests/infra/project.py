@@ -34,9 +34,9 @@ class Project:
             "CDK_DISABLE_VERSION_CHECK": "true",
         }
 
-    def write_routes(self, **stream_tables):
+    def write_routes(self, start="TRIM_HORIZON", **stream_tables):
         sink = {"type": "AwsSqs", "queue_name": self.sink_queue}
-        stream = {"type": "Kinesis", "stream_name": self.stream, "create": True}
+        stream = {"type": "Kinesis", "stream_name": self.stream, "create": True, "shard_iterator_type": start}
         queue = {"type": "Sqs", "queue_name": self.source_queue, "create": True}
         write_route(self.folder / "routes", "smoke_stream", stream, sink | {"create": True}, **stream_tables)
         write_route(self.folder / "routes", "smoke_queue", queue, sink)
@@ -54,8 +54,8 @@ class Project:
         assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    def deploy(self):
-        return self.cdk("deploy", "--all", "--require-approval=never", "--concurrency=2")
+    def deploy(self, *options, succeeds=True):
+        return self.cdk("deploy", "--all", "--require-approval=never", "--concurrency=2", *options, succeeds=succeeds)
 
     def destroy(self):
         return self.cdk("destroy", "--all", "--force", "--app=cdk.out")

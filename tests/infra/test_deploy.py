@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import sys
 
 import pytest
@@ -56,6 +57,17 @@ def test_bootstrap_deploy_update_and_destroy(project, emulator):
     assert mapping_ids(emulator) == mappings
     project.put_on_stream([{"keep": False}, {"keep": True}])
     assert project.receive(1, seconds=60) == [{"keep": True}]
+
+    project.write_routes(start="LATEST")
+    refusal = project.deploy(succeeds=False)
+    assert "Lambda cannot change shard_iterator_type or timestamp in a mapping. Delete" in refusal
+    assert mapping_ids(emulator) == mappings
+    functions, name = emulator.client("lambda"), routes["smoke_stream"].function_name
+    (old,) = functions.list_event_source_mappings(FunctionName=name)["EventSourceMappings"]
+    functions.delete_event_source_mapping(UUID=old["UUID"])
+    project.deploy("--app=cdk.out", *re.search(r"--parameters \S+=\w+", refusal)[0].split())
+    (new,) = functions.list_event_source_mappings(FunctionName=name)["EventSourceMappings"]
+    assert new["StartingPosition"] == "LATEST"
 
     project.destroy()
     route = routes["smoke_stream"]

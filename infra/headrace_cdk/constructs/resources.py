@@ -11,7 +11,7 @@ from headrace.route import Route
 from headrace.route.model import AwsS3Sink, AwsSqsSink, KinesisSource, SqsSource
 from headrace_cdk import outage
 from headrace_cdk.arns import place_of_queue
-from headrace_cdk.constructs import created
+from headrace_cdk.constructs import created, fixed_settings
 from headrace_cdk.constructs.given import Given
 
 
@@ -32,6 +32,8 @@ class Resources:
             self.queue = given.queue or self._source_queue(source, outage.visibility_seconds(route))
         else:
             self.cluster_arn = given.cluster_arn or source.cluster_arn
+        if not isinstance(source, SqsSource):
+            fixed_settings.refuse_changes(scope, source, self.cluster_arn)
 
         queues = [sink for sink in route.sinks if isinstance(sink, AwsSqsSink)]
         buckets = [sink for sink in route.sinks if isinstance(sink, AwsS3Sink)]
