@@ -9,6 +9,7 @@ from botocore.client import BaseClient
 
 from headrace import handler
 from headrace.live import PooledHttp, SystemClock
+from headrace.route import load_route
 from headrace_cli.local.aws import aws_environment
 from tests.fakes.airflow_fronts import http_response
 from tests.fakes.world import World
@@ -60,6 +61,8 @@ def _requests(service, operation, params, region, airflow_role):
             return [Request(f"secretsmanager:{action}", f"arn:aws:secretsmanager:{here}:secret:{name}-a1B2c3")]
         case "glue", {"SchemaVersionId": _}:
             return [Request(f"glue:{action}", "*")]
+        case "lambda", _ if operation == "ListEventSourceMappings":
+            return [Request(f"lambda:{action}", "*")]
     raise LookupError(f"say what IAM asks for {service}:{operation}")
 
 
@@ -69,6 +72,7 @@ class RecordedFunction:
     def __init__(self, template, route_file, monkeypatch, airflow_role="Op"):
         self.world, self.requests, self.unknown = World(clock=SystemClock()), set(), []
         self._airflow_role, self._lock = airflow_role, threading.Lock()
+        self.world.lambda_api.deploy(load_route(route_file))
         properties = template.one("AWS::Lambda::Function")
         self.name, variables = properties["FunctionName"], properties["Environment"]["Variables"]
         self.bucket = variables["HEADRACE_BUCKET"]

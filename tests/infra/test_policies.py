@@ -69,7 +69,13 @@ def msk_iam(function):
 
 def kafka_own(function):
     assert function(kafka_event([b"\x00\x00\x00\x00\x01\x0e", b"not avro"], topic="clicks")) == DONE
-    return STATE | {"secretsmanager:GetSecretValue", "sqs:SendMessage", "s3:PutObject"}
+    assert function(kafka_event([b"late"], topic="clicks", start=5), seconds_left=0) != DONE
+    return STATE | {
+        "secretsmanager:GetSecretValue",
+        "sqs:SendMessage",
+        "s3:PutObject",
+        "lambda:ListEventSourceMappings",
+    }
 
 
 @pytest.mark.parametrize("scenario", [kinesis_created, kinesis_existing, sqs_created, sqs_chained, msk_iam, kafka_own])
@@ -126,6 +132,7 @@ def test_a_route_has_its_own_keys_in_the_table_and_no_others(catalogue, action, 
         ("kinesis-created", "airflow:InvokeRestApi", f"arn:aws:airflow:{HERE}:role/private/Op"),
         ("kinesis-created", "airflow:CreateCliToken", f"arn:aws:airflow:{HERE}:environment/analytics"),
         ("kinesis-created", "logs:PutLogEvents", f"{LOGS}/headrace-msk-iam:log-stream:today"),
+        ("kinesis-created", "lambda:UpdateEventSourceMapping", f"arn:aws:lambda:{HERE}:event-source-mapping:uuid"),
         ("sqs-created", "airflow:InvokeRestApi", f"arn:aws:airflow:{HERE}:role/private/User"),
         ("sqs-created", "s3:GetObject", f"{BUCKET}/aws/lambda/uuid/shard/object"),
         ("sqs-chained", "secretsmanager:GetSecretValue", f"{SECRETS}:airflow/login-admin-a1B2c3"),
