@@ -12,6 +12,7 @@ from headrace.filters.base import apply_filters
 from headrace.filters.resuming import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, UnknownEvent
+from headrace.model.expression import NEEDS_A_FIELD
 from headrace.model.identity import digest
 from headrace.model.position import WHOLE
 from headrace.model.progress import within
@@ -24,6 +25,7 @@ from headrace.state.failure_objects import FailureObjects, read_failure_object
 
 _MOST_KEYS = 1000
 _WAITING = "a sink could not take it now; the function's log has the cause"
+_NOW_TEXT = "the route now makes plain text of this record, and would drop it; check it with `headrace try`"
 
 
 class Replay:
@@ -77,6 +79,9 @@ class Replay:
         else:
             records = self._part(letter, entries)
         decoding.mark_last(records)
+        wanted = outlet.wanted(records)
+        if not wanted and NEEDS_A_FIELD in letter.reason and any(record.counted_as_text for record in records):
+            raise NotNow(_NOW_TEXT)
         again: list[str] = []
 
         def reject(record: Record, error: BadRecord) -> None:
@@ -88,7 +93,7 @@ class Replay:
             again.append(error.reason)
             raise NotNow(error.reason)
 
-        finished = outlet.delivery.deliver(records, outlet.wanted(records), reject, self._deadline)
+        finished = outlet.delivery.deliver(records, wanted, reject, self._deadline)
         if not finished.issuperset(records):
             raise NotNow(again[0] if again else _WAITING)
 

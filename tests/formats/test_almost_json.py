@@ -191,3 +191,12 @@ def test_every_sink_carries_nan_in_valid_json(world):
     assert world.sqs.bodies(QUEUE_NAME) == [json.dumps(WITH_NAN.decode())]
     for content in (world.airflow.extras(ASSET_NAME)[0], world.airflow.runs[0]["conf"]):
         assert base64.b64decode(content["payload"]["message_batch"][0]["Data"]) == WITH_NAN
+
+
+def test_a_letter_stays_if_a_wrong_fix_turns_its_record_into_plain_text(world):
+    sink = QUEUE, f'where = "{IS_PAID}"'
+    world.deploy(*sink)(kinesis_event([b"\0\0\0\0\x0c" + PAID]))
+    (kept,) = world.deploy('[[filters]]\ntype = "Map"\nexpression = "key"', *sink)(REPLAY)["kept"]
+    assert ("plain text" in kept["reason"], len(world.dead_letters())) == (True, 1)
+    world.deploy(QUEUE, "where = \"type(data) == 'object'\"")(REPLAY)
+    assert (in_queue(world), world.dead_letters()) == ([], [])

@@ -15,6 +15,7 @@ from headrace.model.record import Record
 from headrace.model.unreadable import why_unreadable
 from headrace.model.values import read_text, read_value
 
+NEEDS_A_FIELD = "needs a field of `data`"
 _ROOTS = ("data", "key", "headers")
 _SEE_THE_DOCUMENT = {"and_expression", "or_expression", "not_expression", "comparator", "function_expression"}
 _SEE_THE_DOCUMENT |= {"multi_select_dict", "multi_select_list", "key_val_pair"}
@@ -58,7 +59,7 @@ class Expression:
     def _refuse_unreadable(self, record: Record, document: dict[str, Any]) -> None:
         if found := why_unreadable(record.data or b"", document["data"]):
             cause, detail = found
-            raise BadRecord(f"{self._key} needs a field of `data`, but the record {cause}", detail)
+            raise BadRecord(f"{self._key} {NEEDS_A_FIELD}, but the record {cause}", detail)
 
 
 def _document(record: Record) -> dict[str, Any]:
