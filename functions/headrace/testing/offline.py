@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 from headrace.model.errors import NotNow
@@ -104,10 +105,13 @@ class Offline:
 
     def invoke_rest_api(self, **request: Any) -> dict[str, Any]:
         """An Airflow 3 that has whichever asset it is asked for."""
+        answer: dict[str, Any]
         if body := request.get("Body"):
             self.requests.append(body["extra"] if "extra" in body else body["conf"])
-        name = request.get("QueryParameters", {}).get("name_pattern", "")
-        answer = {"version": "3", "assets": [{"id": 1, "name": name, "uri": name}], "total_entries": 1}
+            answer = {**body, "id": 1, "timestamp": datetime.fromtimestamp(self._time, UTC).isoformat()}
+        else:
+            name = request.get("QueryParameters", {}).get("name_pattern", "")
+            answer = {"version": "3.3.2", "assets": [{"id": 1, "name": name, "uri": name}], "total_entries": 1}
         return {"RestApiStatusCode": 200, "RestApiResponse": answer}
 
 
