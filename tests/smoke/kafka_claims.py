@@ -37,7 +37,7 @@ def check(site, cluster, claims):
                 ),
                 ("They retry an error more than ten times", f"brought over {_FAILURES} times", kafka.raised),
                 ("A mapping whose function fails says so", "PROBLEM: Function call failed", kafka.failing),
-                ("A Kafka record above the 6 MB event is not brought", "never; see the next one", kafka.oversized),
+                ("Lambda passes over a Kafka record above its 6 MB", "only the next is brought", kafka.oversized),
                 ("A disabled mapping says so", "Disabled", kafka.disabled),
             ):
                 claims.check(claim, expected, observe)
@@ -128,10 +128,9 @@ class _Kafka:
         assert self._seen("raised") > _FAILURES, "the partition has not passed the failing record"
         self._order("records", "oversized", text="x" * _OVERSIZED)
         self._order("records", "after")
-        ending = "it was skipped" if self._site.wait(lambda: self._seen("after")) else "the partition stands still"
-        if self._seen("oversized"):
-            return False, "it was brought"
-        return True, f"{ending}, and the mapping says {self._state()}"
+        self._site.wait(lambda: self._seen("after"))
+        brought = [name for name in ("oversized", "after") if self._seen(name)]
+        return brought == ["after"], f"brought: {brought}; the mapping says {self._state()}"
 
     def disabled(self):
         self._lambda.update_event_source_mapping(UUID=self._mapping()["UUID"], Enabled=False)
