@@ -1,11 +1,15 @@
 """The ways to the fake Airflow: MWAA's API, its own web server, and a gateway before that."""
 
 import base64
+import itertools
 import json
 import re
+from collections import defaultdict, deque
 from urllib.parse import parse_qsl, urlsplit
 
 from headrace.model.services import HttpResponse
+from headrace_cli.local.mwaa import CALLS_PER_SECOND, MAX_RESPONSE_BYTES, TIMEOUT_SECONDS, violation_in
+from headrace_cli.local.mwaa_web import SESSION_SECONDS, WEB_TOKEN_SECONDS
 from tests.fakes.errors import aws_error
 
 PASSWORD = "correct horse"
@@ -42,30 +46,47 @@ def _ask(airflow, method, path, query, body):
 
 
 class Mwaa:
+    """With the limits of the local front. AWS does not say which error each gives, so the two differ on purpose."""
+
     def __init__(self, airflow):
         self._airflow = airflow
-        self.largest_response = 6_000_000
+        self._clock = airflow._clock
+        self._recent_calls = defaultdict(lambda: deque(maxlen=CALLS_PER_SECOND))
+        self._web_tokens = itertools.count()
+        self.largest_response = MAX_RESPONSE_BYTES
 
     def invoke_rest_api(self, **request):
-        if len(request["Path"]) > 64:
-            raise aws_error("ValidationException")
-        query = request.get("QueryParameters", {})
+        if violation := violation_in(request):
+            raise mwaa_refusal("ValidationException", violation)
+        began, recent = self._clock.now(), self._recent_calls[request["Name"]]
+        if len(recent) == CALLS_PER_SECOND and began - recent[0] < 1:
+            raise mwaa_refusal("ThrottlingException", "Rate exceeded", 429)
+        recent.append(began)
+        # They reach Airflow in a URL.
+        query = {
+            key: json.dumps(value) if isinstance(value, int) else value
+            for key, value in request.get("QueryParameters", {}).items()
+        }
         status, body = _ask(self._airflow, request["Method"], request["Path"], query, request.get("Body"))
+        text = json.dumps(body)
+        if self._clock.now() - began > TIMEOUT_SECONDS:
+            raise mwaa_refusal("InternalServerException", "The web server did not answer in time", 500)
         if status >= 400:
             raise mwaa_error(status, body)
-        text = json.dumps(body)
         if len(text) > self.largest_response:
-            raise aws_error("ValidationException")
+            raise mwaa_refusal("ValidationException", "The response is too large")
         metadata = {"HTTPHeaders": {"content-length": str(len(text))}}
         return {"RestApiStatusCode": status, "RestApiResponse": json.loads(text), "ResponseMetadata": metadata}
 
     def create_web_login_token(self, **request):
-        return {"WebServerHostname": "airflow.invalid", "WebToken": "web-token"}
+        token = f"{next(self._web_tokens)}_{self._clock.now() + WEB_TOKEN_SECONDS}"
+        return {"WebServerHostname": "airflow.invalid", "WebToken": token}
 
 
 class WebServer:
     def __init__(self, airflow):
         self._airflow = airflow
+        self._used_web_tokens = set()
 
     def request(self, method, url, headers, body):
         airflow, parts = self._airflow, urlsplit(url)
@@ -74,12 +95,21 @@ class WebServer:
                 return http_response(401, error_body(401))
             return http_response(201, {"access_token": airflow.issue_token()})
         if parts.path == ("/pluginsv2/aws_mwaa/login" if airflow.major == 3 else "/aws_mwaa/login"):
-            return http_response(302, cookies={"_token" if airflow.major == 3 else "session": airflow.issue_token()})
+            return self._web_login(dict(parse_qsl(body.decode()))["token"])
         if not (found := re.fullmatch(f"/api/v{airflow.major - 1}(/.*)", parts.path)):
             return http_response(404, {"error": "API route not found"})
         if found[1] != "/version" and not self.knows(headers):
             return http_response(401, error_body(401, airflow.major))
         return http_response(*_ask(airflow, method, found[1], dict(parse_qsl(parts.query)), body and json.loads(body)))
+
+    def _web_login(self, token):
+        airflow, now = self._airflow, self._airflow._clock.now()
+        if token in self._used_web_tokens or now >= float(token.partition("_")[2]):
+            return http_response(403)
+        self._used_web_tokens.add(token)
+        session = airflow.issue_token()
+        airflow.tokens[session] = now + SESSION_SECONDS
+        return http_response(302, cookies={"_token" if airflow.major == 3 else "session": session})
 
     def knows(self, headers):
         login = headers.get("Authorization") or headers.get("Cookie", "")

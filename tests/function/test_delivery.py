@@ -279,5 +279,5 @@ def test_a_future_dated_record_that_a_read_back_passes_does_not_stop_its_lane(wo
 def test_a_function_that_turns_slow_in_mid_batch_still_makes_progress(world, deploy, monkeypatch):
     monkeypatch.setattr(sys, "simulated_clock", world.clock, raising=False)
     module = "import sys\ndef step(m):\n    sys.simulated_clock.sleep(m.offset() >= 63)\n    return True"
-    function = deploy(KAFKA, PROVISIONED, PYTHON, ASSET, module=module)
+    function = deploy(KAFKA, PROVISIONED, PYTHON, ASSET_SINK, URL, module=module)
     assert failed(function(kafka_event(range(200))))[0] > 63

@@ -1,5 +1,6 @@
 """The MWAA front as botocore sees it, before a scripted web server."""
 
+import json
 import time
 
 import pytest
@@ -74,6 +75,32 @@ def test_errors_and_limits(make, path, code, http_status, airflow_status):
     assert response.get("RestApiStatusCode") == airflow_status
 
 
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("analytics", {"Method": "GET"}),
+        ("analytics", {"Path": "", "Method": "GET"}),
+        ("analytics", {"Path": "/dags", "Method": "HEAD"}),
+        ("analytics", {"Path": "/dags", "Method": "GET", "QueryParameters": "limit=1"}),
+        ("analytics", {"Path": "/dags", "Method": "POST", "Body": [1]}),
+        ("analytics", {"Path": "/dags", "Method": "POST", "Body": {"n": float("nan")}}),
+        ("7analytics", {"Path": "/dags", "Method": "GET"}),
+        ("a" * 81, {"Path": "/dags", "Method": "GET"}),
+    ],
+)
+def test_a_call_outside_the_model_is_refused(make, name, call):
+    """The function turns botocore's own checks off."""
+    with make() as front:
+        answer = urllib3.request("POST", f"{front.url}/restapi/{name}", body=json.dumps(call), retries=False)
+    assert (answer.status, answer.headers.get("x-amzn-ErrorType")) == (400, "ValidationException")
+
+
+def test_the_ten_seconds_are_for_the_whole_call(make):
+    readings = iter(range(0, 1000, 11))
+    with make(clock=lambda: next(readings)) as front:
+        assert refusal(front, "/dags")["Error"]["Code"] == "InternalServerException"
+
+
 def test_an_unknown_environment_is_not_found(make):
     with make() as front:
         assert refusal(front, "/dags", name="other")["Error"]["Code"] == "ResourceNotFoundException"
@@ -94,7 +121,7 @@ def test_the_eleventh_call_in_a_second_is_throttled(make):
 @pytest.mark.parametrize(
     ("major", "path", "other_path", "cookie"),
     [
-        (3, "/pluginsv2/aws_mwaa/login", "/aws_mwaa/login", "_token=jwt;"),
+        (3, "/pluginsv2/aws_mwaa/login", "/aws_mwaa/login", "_token="),
         (2, "/aws_mwaa/login", "/pluginsv2/aws_mwaa/login", "session="),
     ],
 )
@@ -108,3 +135,20 @@ def test_a_web_token_logs_in_once_over_tls(make, major, path, other_path, cookie
         )
     assert (wrong.status, first.status, second.status) == (404, 200, 403)
     assert first.headers["Set-Cookie"].startswith(cookie)
+
+
+@pytest.mark.parametrize(("major", "path"), [(3, "/pluginsv2/aws_mwaa/login"), (2, "/aws_mwaa/login")])
+def test_a_web_token_lasts_a_minute_and_its_session_twelve_hours(make, major, path):
+    now = [1.0]
+    with make(major, clock=lambda: now[0]) as front:
+        late, prompt = (Clients(front.url)("mwaa").create_web_login_token(Name="analytics") for _ in range(2))
+        https = urllib3.PoolManager(ca_certs=front.environment["SSL_CERT_FILE"])
+        url = f"https://{late['WebServerHostname']}"
+        cookie = https.request("POST", url + path, body=f"token={prompt['WebToken']}").headers["Set-Cookie"]
+        pair = cookie.partition(";")[0]
+        headers = {"Authorization": f"Bearer {pair.partition('=')[2]}"} if major == 3 else {"Cookie": pair}
+        now[0] += 61
+        assert https.request("POST", url + path, body=f"token={late['WebToken']}").status == 403
+        assert https.request("GET", f"{url}/dags", headers=headers).json()["as"]
+        now[0] += 12 * 3600
+        assert https.request("GET", f"{url}/dags", headers=headers).json()["as"] is None

@@ -1,6 +1,7 @@
 """MWAA's API in front of the local Airflow, with MWAA's errors and limits."""
 
 import json
+import re
 import threading
 import time
 from collections import Counter, deque
@@ -20,6 +21,8 @@ CALLS_PER_SECOND = 10
 TIMEOUT_SECONDS = 10.0
 MAX_RESPONSE_BYTES = 6_000_000
 MAX_PATH_LENGTH = 64
+METHODS = ("GET", "PUT", "POST", "PATCH", "DELETE")
+_NAME = re.compile(r"[a-zA-Z][0-9a-zA-Z_-]{0,79}")
 
 
 class MwaaFront(Part):
@@ -49,7 +52,7 @@ class MwaaFront(Part):
         self._timeout_seconds = timeout_seconds
         self._lock = threading.Lock()
         self._recent_calls: dict[str, deque[float]] = {}
-        self._web = WebServer(folder, api)
+        self._web = WebServer(folder, api, clock)
         self._server: Server | None = None
 
     @property
@@ -69,11 +72,13 @@ class MwaaFront(Part):
 
     def _answer(self, request: Request) -> Response:
         operation, _, name = request.target.strip("/").partition("/")
+        if not _NAME.fullmatch(name):
+            return _error(400, "ValidationException", f"Name must match {_NAME.pattern}")
         if name not in self.environments:
             return _error(404, "ResourceNotFoundException", f"Environment {name} not found")
         match request.method, operation:
             case "POST", "restapi":
-                response = self._invoke(name, json.loads(request.body))
+                response = self._invoke(name, request.body)
                 with self._lock:
                     self.answers[response.headers.get("x-amzn-ErrorType", "ok")] += 1
                 return response
@@ -93,18 +98,25 @@ class MwaaFront(Part):
             "WebserverAccessMode": "PUBLIC_ONLY",
         }
 
-    def _invoke(self, name: str, call: dict[str, Any]) -> Response:
-        if len(call["Path"]) > MAX_PATH_LENGTH:
-            return _error(400, "ValidationException", f"Path must have at most {MAX_PATH_LENGTH} characters")
+    def _invoke(self, name: str, request: bytes) -> Response:
+        try:
+            call = json.loads(request, parse_constant=_refuse_constant)
+        except ValueError:
+            return _error(400, "ValidationException", "The request is not JSON")
+        if violation := violation_in(call):
+            return _error(400, "ValidationException", violation)
         if not self._admit(name):
             return _error(429, "ThrottlingException", "Rate exceeded")
         target = self._api.target(call["Path"], call.get("QueryParameters") or {})
         body = None if call.get("Body") is None else json.dumps(call["Body"]).encode()
         try:
-            answer = self._api.send(call["Method"], target, body, self._api.authorization(), self._timeout_seconds)
+            authorization, began = self._api.authorization(), self._clock()
+            answer = self._api.send(call["Method"], target, body, authorization, self._timeout_seconds)
         except NewConnectionError:
             return _relay(503, b"Service Unavailable")
         except HTTPError:
+            answer = None
+        if answer is None or self._clock() - began > self._timeout_seconds:
             return _error(500, "InternalServerException", "The web server did not answer in time")
         if len(answer.data) > MAX_RESPONSE_BYTES:
             return _error(500, "InternalServerException", "The response is larger than 6 MB")
@@ -118,6 +130,20 @@ class MwaaFront(Part):
                 return False
             recent.append(now)
             return True
+
+
+def violation_in(call: dict[str, Any]) -> str | None:
+    """What InvokeRestApi's model forbids."""
+    if not 1 <= len(call.get("Path") or "") <= MAX_PATH_LENGTH:
+        return f"Path must have from 1 to {MAX_PATH_LENGTH} characters"
+    if call.get("Method") not in METHODS:
+        return f"Method must be one of {', '.join(METHODS)}"
+    wrong = [key for key in ("QueryParameters", "Body") if not isinstance(call.get(key), dict | None)]
+    return f"{wrong[0]} must be a JSON object" if wrong else None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)
 
 
 def _relay(status: int, body: bytes) -> Response:

@@ -2,7 +2,7 @@
 
 import secrets
 import ssl
-import time
+from collections.abc import Callable
 from http.cookies import SimpleCookie
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -15,18 +15,20 @@ from headrace_cli.local.loopback import HOST, Request, Response, Server
 from headrace_cli.local.part import Part
 
 WEB_TOKEN_SECONDS = 60
+SESSION_SECONDS = 12 * 3600
 
 
 class WebServer(Part):
     """Its certificate comes from a throw-away authority, which only processes given `certificate` trust."""
 
-    def __init__(self, folder: Path, api: AirflowApi) -> None:
+    def __init__(self, folder: Path, api: AirflowApi, clock: Callable[[], float]) -> None:
         self.certificate = folder.resolve() / "authority.pem"
         self.address = ""
         self._api = api
         self._login_path = "/pluginsv2/aws_mwaa/login" if api.major_version >= 3 else "/aws_mwaa/login"
         self._token_expiries: dict[str, float] = {}
-        self._session = secrets.token_hex(16)
+        self._session_expiries: dict[str, float] = {}
+        self._clock = clock
         self._server: Server | None = None
 
     def start(self) -> None:
@@ -44,7 +46,7 @@ class WebServer(Part):
 
     def new_token(self) -> str:
         token = secrets.token_hex(16)
-        self._token_expiries[token] = time.monotonic() + WEB_TOKEN_SECONDS
+        self._token_expiries[token] = self._clock() + WEB_TOKEN_SECONDS
         return token
 
     def _answer(self, request: Request) -> Response:
@@ -59,15 +61,18 @@ class WebServer(Part):
         if (request.method, request.target) != ("POST", self._login_path):
             return Response(404, b"Not Found")
         token = parse_qs(request.body.decode()).get("token", [""])[0]
-        if self._token_expiries.pop(token, 0) < time.monotonic():
+        if self._token_expiries.pop(token, 0) <= self._clock():
             return Response(403, b"Forbidden")
-        cookie = f"_token={self._api.token()}" if self._api.major_version >= 3 else f"session={self._session}"
+        session = secrets.token_hex(16)
+        self._session_expiries[session] = self._clock() + SESSION_SECONDS
+        cookie = f"_token={session}" if self._api.major_version >= 3 else f"session={session}"
         return Response(200, headers={"Set-Cookie": f"{cookie}; Path=/; Secure; HttpOnly"})
 
     def _forward(self, request: Request) -> Response:
-        authorization = request.headers.get("Authorization")
+        session = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if self._api.major_version < 3:
-            session = SimpleCookie(request.headers.get("Cookie", "")).get("session")
-            authorization = self._api.authorization() if session and session.value == self._session else None
+            cookie = SimpleCookie(request.headers.get("Cookie", "")).get("session")
+            session = cookie.value if cookie else ""
+        authorization = self._api.authorization() if self._clock() < self._session_expiries.get(session, 0) else None
         answer = self._api.send(request.method, request.target, request.body or None, authorization)
         return Response(answer.status, answer.data, {"Content-Type": answer.headers.get("Content-Type", "text/plain")})
