@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint quick simulate bench install lock
+.PHONY: run test e2e lint quick simulate bench install lock
 
 run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue; AIRFLOW=3.4.0 chooses the release
 	@$(BIN)/headrace demo $(if $(AIRFLOW),--airflow-version $(AIRFLOW))
 
 test: lint node_modules/installed ## Every check
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 10
+
+e2e: .venv/installed ## The end-to-end tests on every Airflow, or AIRFLOW=2.11.2, 3.0.6, 3.3.2, 3.3.2-fab or 3.4.0
+	$(BIN)/pytest tests/e2e --airflow $(or $(AIRFLOW),all) --durations 10
 
 quick: .venv/installed ## The tests that start no server
 	$(BIN)/pytest -m 'not slow and not optin'

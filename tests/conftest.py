@@ -3,8 +3,17 @@ from pathlib import Path
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--airflow",
+        help="For tests/e2e: a name from variants.py, or all. Without it: 3.3.2, and the audit tests on 3.4.0.",
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests of a folder share servers and synthesised stacks, so they stay in one process."""
+    """The tests of a folder, or of one Airflow in it, share servers and synthesised stacks, so they stay together."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(Path(__file__).parent).parts[0]))
+        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        airflow = item.callspec.params.get("shared_rig", "") if hasattr(item, "callspec") else ""
+        item.add_marker(pytest.mark.xdist_group(folder + airflow))

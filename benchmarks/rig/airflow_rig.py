@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.records import NotDelivered, numbers_in
-from benchmarks.rig.postgres import Postgres
 from benchmarks.rig.routes import Source, asset_table, source_table, write_route
 from benchmarks.rig.watchers import PROVIDERS, Watcher
 from headrace_cli.local.airflow import Airflow
@@ -21,6 +20,7 @@ from headrace_cli.local.deployment import Deployment
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.loopback import HOST, free_port
 from headrace_cli.local.part import Part
+from headrace_cli.local.postgres import Postgres
 from headrace_cli.local.stand_in import StandIn
 
 SHARDS = 2

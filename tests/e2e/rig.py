@@ -5,19 +5,22 @@ import json
 import shutil
 import sqlite3
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from operator import itemgetter
 from pathlib import Path
 
 import headrace
 from headrace_cli.local.airflow import Airflow
-from headrace_cli.local.airflow_install import DEFAULT_VERSION
-from headrace_cli.local.airflow_settings import DATABASE_FILE
+from headrace_cli.local.airflow_install import release_of
+from headrace_cli.local.airflow_settings import DATABASE_FILE, DATABASE_SETTING
+from headrace_cli.local.postgres import Postgres
 from headrace_cli.local.producers import Outgoing
 from headrace_cli.local.stand_in import StandIn
+from tests.e2e.proxy import Proxy
 from tests.local.waiting import eventually
 
 PATIENCE = 180
+CA_SECRET = "proxy-ca"
 SOURCES = {
     "kinesis": lambda name: {"type": "Kinesis", "stream_name": name},
     "sqs": lambda name: {"type": "Sqs", "queue_name": name, "max_concurrency": 2},
@@ -48,7 +51,7 @@ SETTINGS = {
 
 
 @contextmanager
-def running_rig(folder, version=DEFAULT_VERSION):
+def running_rig(folder, variant):
     dags = shutil.copytree(Path(__file__).with_name("dags"), folder / "dags")
     results = folder / "results"
     results.mkdir()
@@ -57,10 +60,27 @@ def running_rig(folder, version=DEFAULT_VERSION):
         "E2E_RESULTS": str(results),
         "PYTHONPATH": f"{dags}:{Path(headrace.__file__).parents[1]}",
     }
-    airflow = Airflow(folder / "airflow", dags, version=version, environment=environment)
-    with StandIn(folder, airflow) as local:
+    with ExitStack() as parts:
+        postgres = proxy = None
+        if variant.postgres:
+            postgres = parts.enter_context(Postgres(folder / "postgres.log"))
+            environment[DATABASE_SETTING] = f"postgresql+psycopg://{postgres.address}"
+        airflow = Airflow(
+            folder / "airflow",
+            dags,
+            version=variant.version,
+            packages=variant.packages,
+            environment=environment,
+            fab_role="User" if variant.fab else None,
+        )
+        if variant.proxy:
+            proxy = parts.enter_context(Proxy(folder / "proxy", airflow.url))
+            airflow.url = proxy.url  # Routes are pointed at this. The rig's own calls and MWAA's go straight.
+        local = parts.enter_context(StandIn(folder, airflow))
+        if proxy:
+            local.emulator.create_secret(CA_SECRET, proxy.certificate)
         airflow.wait_for_dags(["warm_up", "fragile"])
-        rig = Rig(local, results)
+        rig = Rig(local, results, postgres, proxy)
         # The API server stalls for seconds on its first task, which would outlast a short timeout.
         warm_up = rig.route("warm_up", "kinesis", "url")
         warm_up.deliver(1)
@@ -69,10 +89,14 @@ def running_rig(folder, version=DEFAULT_VERSION):
 
 
 class Rig:
-    def __init__(self, local, results):
+    def __init__(self, local, results, postgres, proxy):
+        """`postgres` and `proxy` are None where the variant has none."""
         self.local = local
         self.airflow = local.airflow
         self.api = local.airflow.api
+        self.version = release_of(local.airflow.version)
+        self.postgres = postgres
+        self.proxy = proxy
         self._results = results
 
     def route(self, name, source, way, *, shards=1, timeout_seconds=30, source_keys=None, **sink_keys):
@@ -80,6 +104,8 @@ class Rig:
         target = (
             {"type": "AirflowDagRun"} if "dag_id" in sink_keys else {"type": "AirflowAsset", "asset": f"test://{name}"}
         )
+        if self.proxy and way == "url":
+            target["root_ca_secret"] = CA_SECRET
         tables = {
             "source": SOURCES[source](name) | (source_keys or {}),
             "sink": {**target, **WAYS[way](name), "settle_seconds": 5, **sink_keys},
@@ -115,7 +141,10 @@ class Rig:
             return not self.api.listing(f"/dags/{dag_id}/dagRuns", "dag_runs", state=["queued", "running"])
 
         for dag_id in dag_ids:
-            self.wait(lambda dag_id=dag_id: rests(dag_id), f"{dag_id} to come to rest")
+            # Airflow 3.4 makes a run of each event, so the patience begins anew with every run.
+            while not rests(dag_id):
+                runs = len(self.runs(dag_id))
+                self.wait(lambda d=dag_id, runs=runs: rests(d) or len(self.runs(d)) > runs, f"{dag_id} to come to rest")
 
     @contextmanager
     def tasks_held(self, dag_id):
@@ -142,14 +171,18 @@ class Rig:
     def event_count(self, name):
         """From Airflow's database, since its listing fails at times."""
         kind = "asset" if self.api.major_version >= 3 else "dataset"
-        query = f"SELECT count(*) FROM {kind}_event e JOIN {kind} a ON a.id = e.{kind}_id WHERE rtrim(a.uri, '/') = ?"
+        tables = f"{kind}_event e JOIN {kind} a ON a.id = e.{kind}_id"
+        query = f"SELECT count(*) FROM {tables} WHERE rtrim(a.uri, '/') = 'test://{name}'"
+        if self.postgres:
+            return int(self.postgres.rows(query)[0][0])
         with closing(sqlite3.connect(self.airflow.home / DATABASE_FILE, timeout=30)) as database:
-            return database.execute(query, [f"test://{name}"]).fetchone()[0]
+            return database.execute(query).fetchone()[0]
 
     def queued_assets(self, dag_id):
         path = "assets/queuedEvents" if self.api.major_version >= 3 else "datasets/queuedEvent"
         answer = self.api.send("GET", self.api.target(f"/dags/{dag_id}/{path}", {}), None, self.api.authorization())
-        return 0 if answer.status == 404 else len(answer.json()["queued_events"])
+        rows = [] if answer.status == 404 else answer.json()["queued_events"]
+        return len({row.get("asset_id") or row["uri"] for row in rows})  # Airflow 3.4 has a row for each event.
 
 
 class RunningRoute:

@@ -56,7 +56,7 @@ def test_web_login_passes_by_invoke_rest_api_and_the_task_helper_restores_the_or
     assert rig.local.mwaa.answers.total() == calls_before
     assert_once_in_order(rig.seen(route.name), route.sent)
     runs = rig.runs(route.name)
-    assert max(len(run["events"]) for run in runs) > 1
+    assert (max(len(run["events"]) for run in runs) > 1) == (rig.version < (3, 4))
     assert [record for run in runs for record in run["from_helper"]] == route.sent
 
 

@@ -15,6 +15,7 @@ from headrace_cli.local.airflow_install import DEFAULT_VERSION, install_airflow
 from headrace_cli.local.airflow_settings import (
     DATABASE_FILE,
     DATABASE_SETTING,
+    FAB_SETTINGS,
     PASSWORDS_FILE,
     ROLE,
     USERNAME,
@@ -30,7 +31,10 @@ _SERVES_LOGS = ("scheduler", "triggerer")
 
 
 class Airflow(Part):
-    """`environment` reaches every component and task, and overrides any `AIRFLOW__` setting."""
+    """`environment` reaches every component and task, and overrides any `AIRFLOW__` setting.
+
+    With `fab_role`, the user has that role under FAB's auth manager, whose provider Airflow 3 needs in `packages`.
+    """
 
     def __init__(
         self,
@@ -41,6 +45,7 @@ class Airflow(Part):
         packages: Sequence[str] = (),
         triggerer: bool = False,
         environment: Mapping[str, str] | None = None,
+        fab_role: str | None = None,
         port: int = 0,
         report: Callable[[str], None] = lambda step: None,
     ) -> None:
@@ -58,7 +63,9 @@ class Airflow(Part):
         self.components += ["dag-processor"] * (major >= 3) + ["triggerer"] * triggerer
         self._on_sqlite = DATABASE_SETTING not in (environment or {})
         self._environment = clean_environment() | airflow_settings(major, self.home, self.dags, self._port)
+        self._environment |= FAB_SETTINGS if fab_role and major >= 3 else {}
         self._environment |= environment or {}
+        self._fab_role = fab_role or (ROLE if major < 3 else None)
         self._installation = Path()
         self._processes: dict[str, Process] = {}
 
@@ -133,13 +140,14 @@ class Airflow(Part):
 
     def _create_user(self) -> None:
         password = self.api.login["password"]
-        if self.api.major_version >= 3:
+        if self._fab_role is None:
             (self.home / PASSWORDS_FILE).write_text(json.dumps({USERNAME: password}))
         else:
             self.run("sync-perm")  # creates the roles
             names = ("--firstname", "Local", "--lastname", "User", "--email", "headrace@localhost")
-            self.run("users", "create", "--username", USERNAME, "--password", password, "--role", ROLE, *names)
-            if self._on_sqlite:
+            login = ("--username", USERNAME, "--password", password)
+            self.run("users", "create", *login, "--role", self._fab_role, *names)
+            if self._on_sqlite and self.api.major_version < 3:
                 _speed_up_airflow_2(self.home / DATABASE_FILE, password)
 
     def _launch(self, component: str) -> None:

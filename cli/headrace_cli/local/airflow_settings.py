@@ -8,6 +8,7 @@ from headrace_cli.local.loopback import HOST
 USERNAME = "headrace"
 ROLE = "Op"
 """The role that routes ask MWAA for by default, so that a call which needs more fails here too."""
+FAB_SETTINGS = {"AIRFLOW__CORE__AUTH_MANAGER": "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"}
 PASSWORDS_FILE = "passwords.json"
 DATABASE_FILE = "airflow.db"
 DATABASE_SETTING = "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"
