@@ -55,6 +55,7 @@ def test_several_shards_at_once(rig):
     assert len({item["ShardId"] for item in items}) == 4
 
 
+@pytest.mark.audit
 def test_records_wait_in_the_source_while_the_dag_is_paused(rig):
     route = rig.route("paused", "kinesis", "mwaa")
     route.deliver(1)
@@ -114,6 +115,7 @@ def test_a_dag_on_two_assets_runs_only_on_records_from_both_and_gets_them_all(ri
     assert_once_in_order(rig.seen("both"), left.sent + right.sent)
 
 
+@pytest.mark.audit
 def test_each_of_two_consumers_gets_everything_though_one_was_paused(rig):
     route = rig.route("shared", "fifo", "mwaa", **SMALL_EVENTS)
     rig.api.set_paused("second_consumer", True)
