@@ -58,7 +58,7 @@ class Msk:
 
     def __init__(self, broker):
         self._broker = broker
-        self.topics, self.deleted_groups = {"users-own"}, set()
+        self.topics, self.deleted_topics, self.deleted_groups = {"users-own"}, set(), set()
 
     def api(self, request):
         assert request.target.endswith("/bootstrap-brokers")
@@ -81,6 +81,7 @@ class Msk:
 
     def delete_topics(self, names, request_timeout):
         self.topics -= set(names)
+        self.deleted_topics.update(names)
         return _done(names)
 
     def delete_consumer_groups(self, names, request_timeout):

@@ -36,8 +36,8 @@ def parts():
         yield stack
 
 
-@pytest.mark.parametrize("version", [DEFAULT_VERSION])
-def test_the_smoke_run_settles_every_claim_and_leaves_only_what_was_there(tmp_path, monkeypatch, parts, version):
+@pytest.mark.parametrize(("version", "arn"), [(DEFAULT_VERSION, rehearsal.CLUSTER), ("2.11.2", None)], ids=["3", "2"])
+def test_the_smoke_run_settles_every_claim_and_leaves_only_what_was_there(tmp_path, monkeypatch, parts, version, arn):
     (dags := tmp_path / "dags").mkdir()
     emulator, broker = parts.enter_context(Emulator(tmp_path)), parts.enter_context(Broker())
     airflow = parts.enter_context(Airflow(tmp_path / "airflow", dags, version=version))
@@ -59,15 +59,16 @@ def test_the_smoke_run_settles_every_claim_and_leaves_only_what_was_there(tmp_pa
     account, architecture = Account(None, None), "arm64" if platform.machine() == "aarch64" else "x86_64"
     project = Project(tmp_path / "project", "rehearsal", dict(os.environ), account, architecture=architecture)
     project.cdk("bootstrap", f"aws://{ACCOUNT}/{REGION}", "--app=")
-    site = Site(account, project, "analytics", rehearsal.CLUSTER, True, patience_seconds=90, pause_seconds=0.5)
+    site = Site(account, project, "analytics", arn, True, patience_seconds=90, pause_seconds=0.5)
     site.on_deployed = partial(rehearsal.connect, site, emulator, broker, front, parts)
 
     claims = run(site)
 
     assert claims.having(ERROR, NOT_TRIED) == []
-    assert claims.having(DIFFERS) == NOT_EMULATED
-    assert (cluster.topics, len(cluster.deleted_groups)) == ({"users-own"}, 2)
-    assert airflow.api.listing("/dags", "dags", exclude_stale=False) == []
+    assert claims.having(DIFFERS) == (NOT_EMULATED if arn else [])
+    assert cluster.topics == {"users-own"}
+    assert len(cluster.deleted_groups) == len(cluster.deleted_topics)
+    assert airflow.api.listing("/dags", "dags", **{"exclude_stale" if version >= "3" else "only_active": False}) == []
     versions = s3.list_object_versions(Bucket=rehearsal.DAG_BUCKET)
     assert [entry["Key"] for entry in versions["Versions"] + versions.get("DeleteMarkers", [])] == [USERS_DAG]
     assert emulator.client("lambda").list_functions()["Functions"] == []
