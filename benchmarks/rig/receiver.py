@@ -1,6 +1,8 @@
 """The least of Airflow's API that takes asset events, for measuring the function and not the server."""
 
+import itertools
 import json
+from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 from benchmarks.records import numbers_in
@@ -14,6 +16,7 @@ class Receiver(Part):
 
     def __init__(self) -> None:
         self._events: list[bytes] = []
+        self._ids = itertools.count(1)
         self._server = Server(self._answer)
         self.api = AirflowApi(f"http://{self._server.address}", 3, "bench", "bench")
 
@@ -33,7 +36,8 @@ class Receiver(Part):
         match request.method, target.path.removeprefix(self.api.prefix).split("/")[1:]:
             case "POST", ["assets", "events"]:
                 self._events.append(request.body)
-                return Response(200, request.body, {"Content-Type": "application/json"})
+                stored = f'{{"id":{next(self._ids)},"timestamp":"{datetime.now(UTC).isoformat()}",'
+                return Response(200, stored.encode() + request.body.lstrip()[1:], {"Content-Type": "application/json"})
             case "POST", ["auth", "token"]:
                 return json_response(201, {"access_token": "bench"})
             case "GET", ["version"]:
@@ -42,6 +46,6 @@ class Receiver(Part):
                 (name,) = parse_qs(target.query)["name_pattern"]
                 asset = {"id": 1, "name": name, "uri": name, "scheduled_dags": [{"dag_id": "consumer"}]}
                 return json_response(200, {"assets": [asset], "total_entries": 1})
-            case "GET", ["dags", dag_id]:
+            case "GET", ["dags", dag_id] | ["dags", dag_id, "details"]:
                 return json_response(200, {"dag_id": dag_id, "is_paused": False})
         return json_response(404, {})
