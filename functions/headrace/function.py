@@ -7,6 +7,7 @@ from headrace.model.errors import UnknownEvent
 from headrace.model.services import Services
 from headrace.pipeline import Pipeline
 from headrace.route.model import Route
+from headrace.sources.mapping_check import MappingCheck
 from headrace.state.bucket import Bucket
 from headrace.state.failure_objects import FAILURE_PREFIX, FailureObjects
 from headrace.sweep import sweep
@@ -16,6 +17,7 @@ class RouteFunction:
     def __init__(self, route: Route, services: Services, failure_prefix: str = FAILURE_PREFIX) -> None:
         self.pipeline = Pipeline(route, services)
         self._failures = FailureObjects(Bucket(services), failure_prefix)
+        self._mappings = MappingCheck(route.source, services)
 
     def invoke(self, event: Any, seconds_left: float, function_name: str) -> dict[str, Any]:
         clock = self.pipeline.services.clock
@@ -23,7 +25,7 @@ class RouteFunction:
         if not isinstance(event, dict) or "headrace" not in event:
             return self.pipeline.process(event, deadline, function_name)
         if event["headrace"] == "sweep":
-            return sweep(self.pipeline, self._failures, function_name, deadline)
+            return sweep(self.pipeline, self._failures, self._mappings, function_name, deadline)
         keys = event.get("keys")
         if event["headrace"] == "replay" and (keys is None or _are_keys(keys)):
             from headrace.replay import Replay

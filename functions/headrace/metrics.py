@@ -24,6 +24,7 @@ class Counts:
             metrics = EphemeralMetrics(namespace=counters.NAMESPACE, service=counters.SERVICE)
             metrics.add_dimension("route", route)
             for name, value in counts.items():
-                metrics.add_metric(name, MetricUnit.Count, value)
+                unit = MetricUnit.Seconds if name == counters.LONGEST_WAIT else MetricUnit.Count
+                metrics.add_metric(name, unit, value)
             metrics.flush_metrics()
         return counts

@@ -1,34 +1,45 @@
-"""Once a minute: wake DAGs whose events Airflow stranded, and count what waits for a replay."""
+"""Once a minute: check the mappings, audit the sinks, and count what waits for a replay."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
-from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
+from headrace.sources.mapping_check import MappingCheck
 from headrace.state.failure_objects import FailureObjects
 
 _MOST_COUNTED = 1000
 
+Job = tuple[str, Callable[[], None]]
 
-def sweep(pipeline: Pipeline, failures: FailureObjects, function_name: str, deadline: Deadline) -> dict[str, Any]:
+
+def sweep(
+    pipeline: Pipeline, failures: FailureObjects, mappings: MappingCheck, function_name: str, deadline: Deadline
+) -> dict[str, Any]:
     services = pipeline.services
     unfinished: dict[str, str] = {}
 
-    def sweep_sink(outlet: Outlet) -> None:
-        try:
-            outlet.sink.sweep(deadline)
-        except NotNow as cause:
-            unfinished[outlet.name] = str(cause)
+    def count_failure_objects() -> None:
+        services.count(counters.FAILURE_OBJECTS, len(list(islice(failures.keys(function_name), _MOST_COUNTED))))
 
-    services.side_by_side(sweep_sink, pipeline.outlets)
-    if pipeline.source.has_failure_objects:
+    def run(job: Job) -> None:
+        name, work = job
         try:
-            services.count(counters.FAILURE_OBJECTS, len(list(islice(failures.keys(function_name), _MOST_COUNTED))))
+            work()
         except NotNow as cause:
-            unfinished["failure objects"] = str(cause)
+            unfinished[name] = str(cause)
+
+    # Side by side, since an audit may use up the time, and so may a call to Lambda from a VPC.
+    jobs: list[Job] = [("the mappings", partial(mappings.run, function_name))]
+    if pipeline.source.has_failure_objects:
+        jobs.append(("failure objects", count_failure_objects))
+    jobs += [(outlet.name, partial(outlet.sink.sweep, deadline)) for outlet in pipeline.outlets]
+    services.side_by_side(run, jobs)
     if unfinished:
+        services.count(counters.UNFINISHED_SWEEPS, 1)
         services.log.warning("The sweep is not finished", extra={"causes": unfinished})
     return {"batchItemFailures": [], "unfinished": unfinished}

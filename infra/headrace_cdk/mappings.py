@@ -54,4 +54,5 @@ def _kafka(source: KafkaSource, route_name: str, topic: str) -> dict[str, Any]:
     if source.provisioned_pollers:  # Lambda refuses these settings without them
         pollers = {"MinimumPollers": 1, "MaximumPollers": source.provisioned_pollers}
         settings |= {**_PARTIAL_RESPONSES, **_RETRY_FOR_EVER, "ProvisionedPollerConfig": pollers}
+        settings["MetricsConfig"] = {"Metrics": ["EventCount"]}  # the only way to hear of a dropped record
     return settings

@@ -195,10 +195,17 @@ def test_alarms_watch_what_the_function_writes_and_reach_the_topic(catalogue):
         "StoppedLanes",
         "EventsWithoutRun",
         "OversizedRecords",
+        "LongestWait",
+        "MappingsStopped",
+        "MappingsFailing",
+        "UnfinishedSweeps",
     }
     assert alarms.keys() - ours.keys() == {
         "IteratorAge",
         "Errors",
+        "Throttles",
+        "AsyncEventsReceived",
+        "IncomingLogEvents",
         "DestinationDeliveryFailures",
         "ApproximateNumberOfMessagesVisible",
     }
@@ -207,9 +214,10 @@ def test_alarms_watch_what_the_function_writes_and_reach_the_topic(catalogue):
             "service": "headrace",
             "route": "kinesis_created",
         }
-    assert {(*alarm["AlarmActions"], alarm["TreatMissingData"]) for alarm in alarms.values()} == {
-        (TOPIC, "notBreaching")
-    }
+    assert {tuple(alarm["AlarmActions"]) for alarm in alarms.values()} == {(TOPIC,)}
+    # A metric of ours has no past at an upgrade, so its absence must not count.
+    heartbeats = {name for name, alarm in alarms.items() if alarm["TreatMissingData"] != "notBreaching"}
+    assert heartbeats == {"AsyncEventsReceived", "IncomingLogEvents"}
     state = catalogue.stacks["headrace-state"]
     statements = state.one("AWS::SNS::TopicPolicy")["PolicyDocument"]["Statement"]
     assert [s["Principal"] for s in statements if s["Effect"] == "Allow"] == [{"Service": "cloudwatch.amazonaws.com"}]
@@ -224,8 +232,15 @@ def test_every_source_has_an_age_alarm(catalogue, route, metric):
     assert [alarm["MetricName"] for alarm in alarms if alarm["AlarmName"].endswith("source-age")] == [metric]
 
 
-def test_the_runbook_has_an_entry_for_each_alarm(catalogue):
-    descriptions = [alarm["AlarmDescription"] for stack in catalogue.stacks.values() for alarm in stack.all(ALARM)]
+def test_the_runbook_has_an_entry_for_each_alarm(catalogue, tmp_path):
+    in_vpc = {"subnet_ids": ["subnet-0123456789abcdef0"], "security_group_ids": ["sg-0123456789abcdef0"]}
+    foreign = {"type": "Kinesis", "stream_arn": f"arn:aws:kinesis:{REGION}:444455556666:stream/theirs"}
+    write_route(tmp_path / "routes", "own", function=in_vpc)
+    write_route(tmp_path / "routes", "foreign", foreign, function=in_vpc)
+    more = synthesise(tmp_path / "routes", tmp_path / "out")
+    assert "AWS/Kinesis" not in {alarm["Namespace"] for alarm in more.route("foreign").all(ALARM)}
+    stacks = [*catalogue.stacks.values(), more.route("own")]
+    descriptions = [alarm["AlarmDescription"] for stack in stacks for alarm in stack.all(ALARM)]
     named = {re.search(r"See (\S+) in", description)[1] for description in descriptions}
     assert named == set(re.findall(r"^### `(.+)`$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE))
 

@@ -2,11 +2,13 @@
 
 import binascii
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from headrace.model import counters
 from headrace.model.errors import BadRecord, UnknownEvent
 from headrace.model.record import Record, SourceRecord
+from headrace.model.services import Services
 
 Event = dict[str, Any]
 
@@ -52,6 +54,18 @@ class Source(ABC):
     @abstractmethod
     def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
         """Tell Lambda which entries to bring again: `at_once` if nothing was wrong but that time ran out."""
+
+
+def report_wait(
+    services: Services, failed: Sequence[SourceRecord], delays: Mapping[SourceRecord, int] | None = None
+) -> None:
+    """AWS has no age for Kafka, and leaves out an SQS message after three receives.
+
+    The delay counts too: a hidden message is sure to wait that long, and nothing can report it meanwhile.
+    """
+    now, delays = services.clock.now(), delays or {}
+    if waits := [now - source.timestamp + delays.get(source, 0) for source in failed if source.timestamp > 0]:
+        services.count(counters.LONGEST_WAIT, max(0, round(max(waits))))
 
 
 def from_base64(text: Any, field: str) -> bytes:

@@ -9,7 +9,7 @@ from headrace.model.record import Headers, Record, SourceRecord
 from headrace.model.services import Services
 from headrace.model.values import parse_json
 from headrace.route.model import KafkaSource
-from headrace.sources.base import Event, Source, as_text, from_base64, item_failures
+from headrace.sources.base import Event, Source, as_text, from_base64, item_failures, report_wait
 from headrace.sources.mappings import live_mappings
 
 _MSK = "aws:kafka"
@@ -67,6 +67,7 @@ class Kafka(Source):
         return {**origin, "records": {lane.name: [source.raw]}}
 
     def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
+        report_wait(self._services, failed)
         if failed and not self._list_is_heeded(failed, function_name):
             raise BatchIncomplete(
                 f"{len(failed)} records are not delivered yet, so Lambda must bring the batch again; "

@@ -11,7 +11,7 @@ from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
 from headrace.route.model import KinesisSource
 from headrace.sources import kpl
-from headrace.sources.base import Event, Source, from_base64, item_failures
+from headrace.sources.base import Event, Source, from_base64, item_failures, report_wait
 
 
 class Kinesis(Source):
@@ -19,7 +19,7 @@ class Kinesis(Source):
     has_failure_objects = True
 
     def __init__(self, config: KinesisSource, services: Services) -> None:
-        pass
+        self._services = services
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
         entries = []
@@ -59,6 +59,7 @@ class Kinesis(Source):
         return {"Records": [source.raw]}
 
     def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
+        report_wait(self._services, failed)
         # Lambda brings everything again from the lowest one reported.
         return item_failures([source.raw["kinesis"]["sequenceNumber"] for source in failed[:1]])
 

@@ -10,7 +10,7 @@ from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
 from headrace.route.model import SqsSource
-from headrace.sources.base import Event, Source, as_text, from_base64, item_failures
+from headrace.sources.base import Event, Source, as_text, from_base64, item_failures, report_wait
 from headrace.sources.sqs_backoff import Backoff
 
 _ATTRIBUTE_KEYS = {"dataType": "DataType", "stringValue": "StringValue", "binaryValue": "BinaryValue"}
@@ -20,6 +20,7 @@ class Sqs(Source):
     type = "Sqs"
 
     def __init__(self, config: SqsSource, services: Services) -> None:
+        self._services = services
         self._backoff = Backoff(services)
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
@@ -77,7 +78,7 @@ class Sqs(Source):
         return {"Records": [source.raw]}
 
     def answer(self, failed: Sequence[SourceRecord], *, at_once: bool, function_name: str) -> dict[str, Any]:
-        self._backoff.delay(failed, at_once=at_once)
+        report_wait(self._services, failed, self._backoff.delay(failed, at_once=at_once))
         return item_failures([source.raw["messageId"] for source in failed])
 
 

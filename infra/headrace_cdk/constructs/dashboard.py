@@ -18,6 +18,9 @@ _COUNTERS = {
     "Repeats skipped": counters.SKIPPED,
     "Throttled by the sink": counters.THROTTLES,
     "Asset events without a run": counters.EVENTS_WITHOUT_RUN,
+    "Unfinished sweeps": counters.UNFINISHED_SWEEPS,
+    "Mappings that are missing or disabled": counters.MAPPINGS_STOPPED,
+    "Mappings that fail": counters.MAPPINGS_FAILING,
 }
 
 
@@ -40,7 +43,9 @@ class Dashboard(cloudwatch.Dashboard):
     def _lines(self, metrics: RouteMetrics, stack: Stack) -> Iterator[tuple[str, cloudwatch.Metric]]:
         for title, name in _COUNTERS.items():
             yield title, metrics.counter(name)
+        yield "Longest wait of a failed record (s)", metrics.counter(counters.LONGEST_WAIT, "Maximum")
         yield "Function errors", metrics.function("Errors")
+        yield "Throttled by Lambda", metrics.function("Throttles")
         yield "Longest invocation (ms)", metrics.function("Duration", "Maximum")
         yield "Concurrent invocations", metrics.function("ConcurrentExecutions", "Maximum")
         source, queue = metrics.route.source, metrics.source_queue_name

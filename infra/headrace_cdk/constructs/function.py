@@ -77,7 +77,7 @@ class RouteFunction(Construct):
         self.sweep = events.Rule(
             self,
             "Sweep",
-            description=f"Headrace route {route.name}: wakes stranded asset events and counts failure objects",
+            description=f"Headrace route {route.name}: audits asset events, checks mappings, counts failure objects",
             schedule=events.Schedule.rate(Duration.minutes(1)),
             targets=[sweep],
         )

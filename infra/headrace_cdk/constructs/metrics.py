@@ -21,6 +21,15 @@ class RouteMetrics:
     def function(self, name: str, statistic: str = "Sum") -> cloudwatch.Metric:
         return _metric("AWS/Lambda", name, {"FunctionName": self.function_name}, statistic)
 
+    def logs(self, name: str) -> cloudwatch.Metric:
+        return _metric("AWS/Logs", name, {"LogGroupName": f"/aws/lambda/{self.function_name}"}, "Sum")
+
+    def mapping(self, name: str, mapping_id: str, statistic: str = "Sum") -> cloudwatch.Metric:
+        return _metric("AWS/Lambda", name, {"EventSourceMappingUUID": mapping_id}, statistic)
+
+    def stream(self, name: str, stream_name: str) -> cloudwatch.Metric:
+        return _metric("AWS/Kinesis", name, {"StreamName": stream_name}, "Sum")
+
     def queue(self, name: str, queue_name: str) -> cloudwatch.Metric:
         return _metric("AWS/SQS", name, {"QueueName": queue_name}, "Maximum")
 

@@ -20,7 +20,7 @@ from headrace_cdk.arns import Place
 from headrace_cdk.bundling.target import THIS_PYTHON, Target
 from headrace_cdk.checks import RouteFile, check_route
 from headrace_cdk.constructs import grants, source_grants
-from headrace_cdk.constructs.alarms import add_alarms
+from headrace_cdk.constructs.alarms import Watched, add_alarms
 from headrace_cdk.constructs.event_sources import add_mappings, kafka_connection
 from headrace_cdk.constructs.function import RouteFunction
 from headrace_cdk.constructs.given import Given, Sink, Source, known
@@ -110,7 +110,8 @@ class HeadraceRoute(Construct):
         self.connections = network.connections if network else None
         self.mappings = self._add_mappings(made.policy, given_network)
         metrics = RouteMetrics(route, self._function_name, self._source_queue_name())
-        self.alarms = add_alarms(self, metrics, state.alarm_topic, list(self.dead_letter_queues), source_age_minutes)
+        watched = Watched(self.sweep, self.mappings, list(self.dead_letter_queues), self.stream, network is not None)
+        self.alarms = add_alarms(self, metrics, state.alarm_topic, watched, source_age_minutes)
         state.dashboard.add_route(metrics, stack)
         self._add_outputs()
 

@@ -13,7 +13,7 @@ Settings = dict[str, Any]
 
 _RESTORE = "deploy if you changed the route, and else set it back by hand, which a deployment does not do"
 _HARMLESS = {"BatchSize", "MaximumBatchingWindowInSeconds", "ScalingConfig", "ProvisionedPollerConfig"}
-_HARMLESS |= {"StartingPosition", "BisectBatchOnFunctionError"}
+_HARMLESS |= {"StartingPosition", "BisectBatchOnFunctionError", "MetricsConfig"}
 """A difference in these loses no record."""
 _UNSET = {"MaximumBatchingWindowInSeconds": 0, "MaximumRetryAttempts": -1, "MaximumRecordAgeInSeconds": -1}
 
@@ -27,6 +27,8 @@ def check(visit: Visit, settings: Settings) -> None:
     for key, wanted in (("Timeout", route.function.timeout_seconds), ("MemorySize", defaults.memory_mb(route))):
         if settings[key] != wanted:
             visit.warning(f"{key} is {settings[key]} and the route's is {wanted}; {_RESTORE}")
+    if settings.get("VpcConfig", {}).get("SubnetIds"):
+        visit.note("is in a VPC, so its sweep checks the mappings only if a NAT gateway or an endpoint leads to Lambda")
     for name_of_check, run in (("function", _concurrency), ("sweep", _sweep), ("mapping", _mappings)):
         with visit.checking(name_of_check):
             run(visit, settings["FunctionArn"])

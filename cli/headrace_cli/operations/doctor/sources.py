@@ -7,10 +7,14 @@ from headrace.route import defaults
 from headrace.route.model import KafkaSource, KinesisSource, SqsSource, region_of_queue
 from headrace.sources.sqs_backoff import delay_seconds
 from headrace_cdk.arns import place_of_source
-from headrace_cdk.outage import OUTAGE_SECONDS
+from headrace_cdk.outage import OUTAGE_SECONDS, retry_seconds
 from headrace_cli.operations.doctor.findings import Visit
 from headrace_cli.operations.doctor.function import mappings_of
 from headrace_cli.terminal import counted, duration
+
+_LARGEST_RECORD = "4.5 MiB"
+_LARGEST_RECORD_KIB = 4.5 * 1024
+"""With base64, what fills Lambda's event of 6 MiB."""
 
 
 def check(visit: Visit) -> None:
@@ -26,6 +30,8 @@ def check(visit: Visit) -> None:
             _cluster(visit, source)
         with visit.checking("outage"):
             visit.note("an outage may last as long as each topic's retention.ms, which only the brokers can tell")
+        with visit.checking("source"):
+            visit.note(f"Lambda passes over a message above {_LARGEST_RECORD}, uncompressed; keep producers below that")
 
 
 def queue_attributes(visit: Visit, url: str | None, name: str, region: str | None) -> dict[str, str]:
@@ -47,6 +53,8 @@ def _stream(visit: Visit, source: KinesisSource) -> None:
     say = visit.ok if state in ("active", "updating") else visit.problem
     say(f"the stream {source.stream} is {state}, with {counted(stream['OpenShardCount'], 'shard')}")
     check_key(visit, stream.get("KeyId"))
+    if stream.get("MaxRecordSizeInKiB", 0) >= _LARGEST_RECORD_KIB:
+        visit.warning(f"it takes records above {_LARGEST_RECORD}, which Lambda passes over; lower its maximum size")
     _outage(
         visit,
         stream["RetentionPeriodHours"] * 3600,
@@ -64,6 +72,9 @@ def _queue(visit: Visit, source: SqsSource) -> None:
     if visibility < timeout:
         fix = f"raise it to {6 * timeout}"
         visit.problem(f"its visibility timeout of {visibility} seconds is below the function's {timeout}; {fix}")
+    if visibility > (allowed := retry_seconds(visit.route)):
+        late = "so the errors alarm can miss a message that ends the function"
+        visit.warning(f"its visibility timeout is {visibility} seconds, {late}; lower it to {allowed}")
     retention, redrive = int(queue["MessageRetentionPeriod"]), json.loads(queue.get("RedrivePolicy") or "{}")
     receives = int(redrive.get("maxReceiveCount", 0))
     # The last receive is the last chance, so only the waits before it count.
