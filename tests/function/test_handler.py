@@ -89,7 +89,7 @@ def test_a_plain_url_logs_in_with_its_secret(route, server):
         "/api/v2/version": {"version": "3.0.0"},
         "/auth/token": {"access_token": "jwt"},
         "/api/v2/assets": {"assets": [{"id": 7, "name": "kinesis://orders", "uri": ""}], "total_entries": 1},
-        "/api/v2/assets/events": {},
+        "/api/v2/assets/events": {"id": 1, "asset_id": 7, "timestamp": "2026-01-01T00:00:00Z"},
     }
     server.respond = lambda request: json_response(200, answers[request.target.partition("?")[0]])
     boto3.client("secretsmanager").create_secret(Name="login", SecretString='{"username": "u", "password": "p"}')

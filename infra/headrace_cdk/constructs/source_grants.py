@@ -6,6 +6,7 @@ from aws_cdk import aws_iam as iam
 from headrace.route import Route
 from headrace.route.model import KafkaSource
 from headrace.state.failure_objects import FAILURE_PREFIX
+from headrace_cdk.constructs.mapping_listing import grant_mapping_listing
 from headrace_cdk.constructs.policy import Policy, literal
 from headrace_cdk.constructs.resources import Resources
 from headrace_cdk.constructs.state import HeadraceState
@@ -16,12 +17,7 @@ _INTERFACE_CHANGES = "CreateNetworkInterface DeleteNetworkInterface AssignPrivat
 
 
 def grant_source(policy: Policy, route: Route, resources: Resources, state: HeadraceState) -> None:
-    policy.allow(
-        "lambda",
-        "ListEventSourceMappings",
-        ["*"],
-        wildcard="IAM lists no resource type for ListEventSourceMappings, with which the function checks its own.",
-    )
+    grant_mapping_listing(policy)
     if resources.stream:
         actions = "DescribeStream DescribeStreamSummary GetRecords GetShardIterator ListShards ListStreams"
         policy.allow("kinesis", actions, [resources.stream.stream_arn])
