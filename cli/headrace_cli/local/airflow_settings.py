@@ -28,6 +28,7 @@ def airflow_settings(major_version: int, home: Path, dags: Path, port: int) -> d
     airflow_3 = {
         "API__HOST": HOST,
         "API__PORT": port,
+        "API__WORKERS": 1,  # Airflow 3.0 has four, which on a busy machine are killed for starting too slowly.
         "API__BASE_URL": f"http://{HOST}:{port}",
         "API__SECRET_KEY": key,
         "API_AUTH__JWT_SECRET": key,
