@@ -4,6 +4,7 @@ import json
 import threading
 from types import SimpleNamespace
 
+import trustme
 from botocore import xform_name
 from botocore.client import BaseClient
 
@@ -98,7 +99,8 @@ class RecordedFunction:
             self.unknown.append(error)  # the function may swallow it
             raise
         if service == "secretsmanager":
-            return {"SecretString": self.world.secret}
+            is_ca = params["SecretId"].endswith("/authority")
+            return {"SecretString": trustme.CA().cert_pem.bytes().decode() if is_ca else self.world.secret}
         if service == "glue":
             return {"DataFormat": "AVRO", "SchemaDefinition": SCHEMA, "SchemaArn": "arn:schema/default/row"}
         if operation == "GetQueueUrl":
@@ -106,7 +108,7 @@ class RecordedFunction:
         with self._lock:
             return getattr(getattr(self.world, service), xform_name(operation))(**params)
 
-    def _http(self, method, url, headers, body=None):
+    def _http(self, method, url, headers, body=None, ca=None):
         if url.startswith("https://registry."):
             return http_response(200, {"schema": SCHEMA})
         with self._lock:

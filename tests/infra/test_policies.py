@@ -70,12 +70,7 @@ def msk_iam(function):
 def kafka_own(function):
     assert function(kafka_event([b"\x00\x00\x00\x00\x01\x0e", b"not avro"], topic="clicks")) == DONE
     assert function(kafka_event([b"late"], topic="clicks", start=5), seconds_left=0) != DONE
-    return STATE | {
-        "secretsmanager:GetSecretValue",
-        "sqs:SendMessage",
-        "s3:PutObject",
-        "lambda:ListEventSourceMappings",
-    }
+    return STATE | {"secretsmanager:GetSecretValue", "sqs:SendMessage", "s3:PutObject"}
 
 
 @pytest.mark.parametrize("scenario", [kinesis_created, kinesis_existing, sqs_created, sqs_chained, msk_iam, kafka_own])
@@ -89,7 +84,7 @@ def test_the_policy_allows_every_call_of_the_function(catalogue, monkeypatch, sc
     assert function({"headrace": "sweep"})["unfinished"] == {}
     function({"headrace": "replay"})
     assert function.unknown == []
-    assert {request.action for request in function.requests} >= expected
+    assert {request.action for request in function.requests} >= expected | {"lambda:ListEventSourceMappings"}
     statements = stack.statements
     policies = [*catalogue.resource_policies, trusting(FOREIGN_QUEUE, "sqs:SendMessage", "sqs:GetQueueAttributes")]
     assert [request for request in function.requests if verdict(statements, request, policies) != ALLOWED] == []
