@@ -94,7 +94,7 @@ class Environment:
         self._site.account("s3").delete_object(**self._uploaded)
         # While Airflow still has the file, it would bring a deleted DAG back.
         assert self._site.wait(self._file_is_gone), f"Airflow still has the file of {self.dag_id}; delete that DAG"
-        answer = self.call("DELETE", f"/dags/{self.dag_id}")
+        answer = self.call("DELETE", f"/dags/{self.dag_id}", {})  # Airflow 2 refuses an empty body that is called JSON
         assert answer.meaning in (200, 204, 404), f"{answer}; delete the DAG {self.dag_id}"
 
     def _dag(self):

@@ -8,6 +8,7 @@ from functools import partial
 from tests.smoke.claims import NotTried
 
 _AWKWARD = {"null": None, "list": [None], "odd": 2**53 + 1, "least": -(2**63), "most": 2**64 - 1, "text": "é😀"}
+_EVENT_FOR_ANY_AIRFLOW = 900_000
 _LARGEST_EVENT = 4_000_000
 _BURST = 60
 
@@ -19,7 +20,7 @@ def check(site, environment, claims):
         ("MWAA passes on Airflow's refusals", "409 for a repeated run id", _conflict),
         ("MWAA takes a path of 64 characters", "Airflow's 404", partial(_path, length=64, raw="RestApiClient")),
         ("MWAA refuses a path of 65", "ValidationException", partial(_path, length=65, raw="ValidationException")),
-        ("MWAA takes the largest event, of 4 MB", "200", _largest_request),
+        ("MWAA passes on the largest event, of 4 MB", "200, or Airflow 2's own 413", _largest_request),
         ("A response above 6 MB is no refusal", "an unknown outcome", _oversized_response),
         ("A request of 12 MB is passed on, or called too large", "Airflow's 404 or 405, or 413", _oversized_request),
         ("MWAA's throttling is recognised", "200 and 429, and nothing else", partial(_throttling, site)),
@@ -88,14 +89,16 @@ def _path(environment, length, raw):
 
 def _largest_request(environment):
     answer = environment.post_run("largest", {"text": "x" * _LARGEST_EVENT})
-    return answer.meaning == 200, answer
+    return answer.meaning == 200 or (environment.major, answer.meaning) == (2, 413), answer
 
 
 def _oversized_response(environment):
     """A POST's answer echoes its event, so this can follow a request that Airflow has stored."""
-    stored = environment.post_run("large", {"text": "x" * 2_500_000})
-    assert stored.meaning == 200, stored
-    answer = environment.call("GET", f"/dags/{environment.dag_id}/dagRuns")
+    for number in range(8):
+        stored = environment.post_run(f"large-{number}", {"text": "x" * _EVENT_FOR_ANY_AIRFLOW})
+        assert stored.meaning == 200, stored
+        if (answer := environment.call("GET", f"/dags/{environment.dag_id}/dagRuns")).meaning != 200:
+            break
     return answer.meaning == "OutcomeUnknown" or answer.meaning in range(500, 600), answer
 
 
