@@ -2,13 +2,15 @@
 
 import io
 import zipfile
-from collections import Counter
+from collections import defaultdict
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from botocore.exceptions import ClientError
 
 from headrace.route import load_route
+from headrace_cdk.outage import retry_seconds
 
 ON_DEMAND, PROVISIONED = "smoke_kafka", "smoke_pollers"
 _FAILURES = 12
@@ -36,6 +38,7 @@ def check(site, cluster, claims):
                     partial(kafka.listed, "records", False),
                 ),
                 ("They retry an error more than ten times", f"brought over {_FAILURES} times", kafka.raised),
+                ("The alarms allow for the pause between retries", "90 s at most, with the timeout", kafka.pauses),
                 ("A mapping whose function fails says so", "PROBLEM: Function call failed", kafka.failing),
                 ("Lambda passes over a Kafka record above its 6 MB", "only the next is brought", kafka.oversized),
                 ("A disabled mapping says so", "Disabled", kafka.disabled),
@@ -51,7 +54,7 @@ def check(site, cluster, claims):
 class _Kafka:
     def __init__(self, site, cluster):
         self._site, self._cluster, self._lambda = site, cluster, site.account("lambda")
-        self._sightings, self._results_while_failing = Counter(), set()
+        self._sightings, self._results_while_failing = defaultdict(list), set()
         self._second_mapping = None
 
     def delivery(self, route, kind, **keys):
@@ -120,6 +123,10 @@ class _Kafka:
         self._order("records", "raised", fail="raise", times=_FAILURES)
         return self._site.wait(retried), f"times brought: {self._seen('raised')}"
 
+    def pauses(self):
+        longest = max(later - earlier for earlier, later in pairwise(self._sightings["raised"]))
+        return longest <= retry_seconds(self._route(ON_DEMAND)), f"{longest:.0f} s at most"
+
     def failing(self):
         seen = sorted(self._results_while_failing)
         return any("PROBLEM: Function call failed" in state for state in seen), seen
@@ -143,14 +150,18 @@ class _Kafka:
         self._cluster.groups.add(self._group(route, topic))
 
     def _group(self, route, topic):
-        return load_route(self._site.project.folder / "routes" / f"{route}.toml").source.consumer_group(route, topic)
+        return self._route(route).source.consumer_group(route, topic)
+
+    def _route(self, route):
+        return load_route(self._site.project.folder / "routes" / f"{route}.toml")
 
     def _order(self, kind, name, **order):
         self._cluster.send(kind, {"name": name, "queue": self._site.project.sink_queue, **order})
 
     def _seen(self, name):
-        self._sightings.update(report.get("name") for report in self._site.project.receive(0, seconds=60))
-        return self._sightings[name]
+        for report in self._site.project.receive(0, seconds=60):
+            self._sightings[report.get("name")].append(report.get("at"))
+        return len(self._sightings[name])
 
     def _mapping(self):
         listed = self._lambda.list_event_source_mappings(FunctionName=self._site.function(ON_DEMAND))

@@ -6,6 +6,7 @@ It reports each record that Lambda brings to the route's queue, and fails as the
 import base64
 import json
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def _report(order):
     sqs = boto3.client("sqs")
     sqs.send_message(
         QueueUrl=sqs.get_queue_url(QueueName=order["queue"])["QueueUrl"],
-        MessageBody=json.dumps({"name": order["name"]}),
+        MessageBody=json.dumps({"name": order["name"], "at": time.time()}),
         MessageGroupId="probe",
         MessageDeduplicationId=uuid.uuid4().hex,
     )
