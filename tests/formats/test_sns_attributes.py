@@ -41,6 +41,12 @@ def test_the_headers_are_those_of_raw_delivery_in_every_part():
     assert [record.verdict for record in run_filters(route, enveloped)] == [None, None]
 
 
+def test_the_payload_has_the_attributes_of_raw_delivery():
+    source, (enveloped,) = received(notification("1", ENVELOPED), {}, "sns")
+    _, (raw,) = received("1", RAW)
+    assert source.item(enveloped)["MessageAttributes"] == source.item(raw)["MessageAttributes"]
+
+
 def test_the_queues_own_attributes_stay_unless_the_envelope_has_the_name():
     own = {name: {"dataType": "String", "stringValue": "queue"} for name in ("kind", "relay")}
     _, (record,) = received(notification("1", {"kind": ENVELOPED["kind"]}), own, "sns")

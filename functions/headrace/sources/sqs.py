@@ -72,6 +72,8 @@ class Sqs(Source):
                 name: {new: attribute[old] for old, new in _ATTRIBUTE_KEYS.items() if attribute.get(old) is not None}
                 for name, attribute in attributes.items()
             }
+        if record.attributes:
+            item["MessageAttributes"] = {**item.get("MessageAttributes", {}), **record.attributes}
         return item
 
     def event_of(self, source: SourceRecord) -> Event:
