@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from headrace.delivery import send_once
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
@@ -37,7 +38,8 @@ def sweep(
     jobs: list[Job] = [("the mappings", partial(mappings.run, function_name))]
     if pipeline.source.has_failure_objects:
         jobs.append(("failure objects", count_failure_objects))
-    jobs += [(outlet.name, partial(outlet.sink.sweep, deadline)) for outlet in pipeline.outlets]
+    once = partial(send_once, services)
+    jobs += [(outlet.name, partial(outlet.sink.sweep, deadline, once)) for outlet in pipeline.outlets]
     services.side_by_side(run, jobs)
     if unfinished:
         services.count(counters.UNFINISHED_SWEEPS, 1)

@@ -4,21 +4,27 @@ It needs only the standard library (and boto3 for a large record), so it can als
 """
 
 import base64
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+_WORDS = ("NaN", "Infinity", "-Infinity")
+"""Numbers inside an object or an array, and text by themselves."""
+
 
 def records(context: Mapping[str, Any], asset: Any = None) -> Iterator[Any]:
     """Yield each record as JSON, else as text, else as bytes. With `asset`, only the records of that asset.
 
-    It reads Headrace's asset events and DAG runs, and the events of Airflow's own watchers.
+    It reads Headrace's asset events and DAG runs, and the events of Airflow's own watchers. It passes over an event
+    that was posted again for other DAGs.
     """
     for content in _contents(context, asset):
-        if "payload" not in content:
+        receipt = content.get("headrace") or {}
+        if "payload" not in content or _is_for_others(receipt, context):
             continue
-        payload, receipt = content["payload"], content.get("headrace") or {}
+        payload = content["payload"]
         if large := receipt.get("large"):
             yield _value(_download(large))
         elif receipt.get("batch", isinstance(payload, dict) and "message_batch" in payload):
@@ -38,6 +44,13 @@ def _contents(context: Mapping[str, Any], asset: Any) -> Iterator[Mapping[str, A
     conf = getattr(context.get("dag_run"), "conf", None) or {}
     if asset is None and "headrace" in conf:
         yield conf
+
+
+def _is_for_others(receipt: Mapping[str, Any], context: Mapping[str, Any]) -> bool:
+    if not (digests := receipt.get("again", {}).get("dags")):
+        return False
+    dag_id = (context.get("dag_run") or context["dag"]).dag_id
+    return hashlib.sha256(dag_id.encode()).hexdigest()[:32] not in digests
 
 
 def _is_asset(source: Any, asset: Any) -> bool:
@@ -67,7 +80,7 @@ def _value(data: bytes) -> Any:
     except UnicodeDecodeError:
         return data
     try:
-        return json.loads(text, parse_float=_number, parse_constant=_refuse)
+        return text if text.strip() in _WORDS else json.loads(text, parse_float=_number)
     except (ValueError, ArithmeticError, RecursionError):
         return text
 
@@ -75,10 +88,6 @@ def _value(data: bytes) -> Any:
 def _number(text: str) -> float | Decimal:
     """A Decimal only where a float would round."""
     return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
-
-
-def _refuse(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
 
 
 def _download(uri: str) -> bytes:

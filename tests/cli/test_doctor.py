@@ -218,6 +218,29 @@ def test_paused_dags_and_a_watcher_that_is_still_attached(aws, stream):
     assert "does not list an asset's watchers" in findings(code=1)[-1]
 
 
+def test_dags_that_would_not_get_the_events(aws, stream):
+    write_route(stream, ASSET)
+    aws.airflow.dags["audit"]["timetable_partitioned"] = True
+    assert troubles() == [
+        "sink main: warning: partitioned, so getting none of this route's events, which have no key: audit"
+    ]
+    aws.airflow.dags["load"]["timetable_partitioned"] = True
+    aws.airflow.add_consumer_by_ref("orders", "by_name")
+    partitioned, by_ref = troubles(code=1)
+    assert "stay in the source: only partitioned DAGs are scheduled on it (load, audit)" in partitioned
+    assert "problem: by_name is scheduled on Asset.ref, so this Airflow gives its runs no events" in by_ref
+
+
+def test_what_changes_with_airflow_3_4(aws, stream):
+    write_route(stream, ASSET)
+    aws.airflow.minor = 4
+    aws.airflow.dags["load"]["max_active_runs"] = 16
+    aws.airflow.dags["audit"]["scheduling_state"] = "draining"
+    draining, order = troubles(code=1)
+    assert "stay in the source: audit is paused, draining or broken, and would never get these records" in draining
+    assert "in load; set max_active_runs=1" in order
+
+
 def test_a_dag_that_is_run_directly(aws, stream):
     sink = '[sink]\ntype = "AirflowDagRun"\nmwaa_environment = "analytics"\ndag_id = '
     write_route(stream, sink + '"absent"')

@@ -10,6 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 
 import headrace
+from headrace.model import counters
 from headrace_cli.local.airflow import Airflow
 from headrace_cli.local.airflow_install import release_of
 from headrace_cli.local.airflow_settings import DATABASE_FILE, DATABASE_SETTING
@@ -209,6 +210,14 @@ class RunningRoute:
     def deliver(self, count, keys=1):
         self.send(count, keys)
         self.wait_until_drained()
+
+    def assert_held_in_the_source(self, count):
+        events, acknowledged = self._rig.event_count(self.name), self.acknowledged
+        failed = self.metric(counters.FAILED)
+        self.send(count)
+        self._rig.wait(lambda: self.metric(counters.FAILED) >= failed + 2 * count, "two refusals")
+        self.deployment.sweep()
+        assert (self._rig.event_count(self.name), self.acknowledged) == (events, acknowledged)
 
     def kill_between_sends(self):
         """`kill -9` just after Airflow has stored an event that no checkpoint knows of."""

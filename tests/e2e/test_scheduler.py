@@ -20,21 +20,12 @@ def burst_during_a_run(rig, route, dag_id, count, keys=1):
         route.deliver(count, keys)
 
 
-def assert_held_in_the_source(rig, route, count):
-    events, acknowledged = rig.event_count(route.name), route.acknowledged
-    failed = route.metric(counters.FAILED)
-    route.send(count)
-    rig.wait(lambda: route.metric(counters.FAILED) >= failed + 2 * count, "two refusals")
-    route.deployment.sweep()
-    assert (rig.event_count(route.name), route.acknowledged) == (events, acknowledged)
-
-
 def test_one_wake_up_frees_a_stranded_burst_and_then_the_idle_route_posts_nothing(rig):
     route = rig.route("burst", "kinesis", "mwaa", **SMALL_EVENTS)
     burst_during_a_run(rig, route, "burst", 30)
     rig.wait_for_rest("burst")
     stranded = len(rig.seen("burst")) < len(route.sent)
-    assert stranded or rig.api.major_version == 2, "Airflow stranded nothing, so this test shows nothing"
+    assert stranded or not (3, 0) <= rig.version < (3, 4), "Airflow stranded nothing, so this test shows nothing"
 
     route.two_sweeps()
     assert_once_in_order(rig.seen("burst"), route.sent)
@@ -64,12 +55,13 @@ def test_records_wait_in_the_source_while_the_dag_is_paused(rig):
     rig.api.set_paused("paused", True)
     route.send(1)
     time.sleep(10)
-    assert_held_in_the_source(rig, route, 10)
+    route.assert_held_in_the_source(10)
 
     rig.api.set_paused("paused", False)
     route.wait_until_drained()
     route.two_sweeps()
-    assert_once_in_order(rig.seen("paused"), route.sent)
+    # From 3.4 on, the event that slipped through is posted again, behind the others.
+    (assert_once if rig.version >= (3, 4) else assert_once_in_order)(rig.seen("paused"), route.sent)
 
 
 def test_records_wait_in_the_source_while_the_dag_file_is_broken(rig):
@@ -78,7 +70,7 @@ def test_records_wait_in_the_source_while_the_dag_file_is_broken(rig):
     file.write_text(f"{whole}\nraise ImportError('a bad deploy')")
     rig.wait(rig.airflow.import_errors, "the import error")
     route = rig.route("fragile", "kinesis", "mwaa")
-    assert_held_in_the_source(rig, route, 10)
+    route.assert_held_in_the_source(10)
 
     file.write_text(whole)
     route.wait_until_drained()
@@ -117,14 +109,18 @@ def test_a_dag_on_two_assets_runs_only_on_records_from_both_and_gets_them_all(ri
 
 @pytest.mark.audit
 def test_each_of_two_consumers_gets_everything_though_one_was_paused(rig):
-    route = rig.route("shared", "fifo", "mwaa", **SMALL_EVENTS)
+    route = rig.route("shared", "kinesis", "mwaa", **SMALL_EVENTS)
     rig.api.set_paused("second_consumer", True)
-    burst_during_a_run(rig, route, "first_consumer", 20, keys=2)
-    route.two_sweeps("first_consumer")
-    assert_once_in_order(rig.seen("first_consumer"), route.sent)
+    if rig.version >= (3, 4):
+        route.assert_held_in_the_source(2)
+    else:
+        burst_during_a_run(rig, route, "first_consumer", 20, keys=2)
+        route.two_sweeps("first_consumer")
+        assert_once_in_order(rig.seen("first_consumer"), route.sent)
     assert rig.runs("second_consumer") == []
 
     rig.api.set_paused("second_consumer", False)
+    route.wait_until_drained()
     route.two_sweeps("first_consumer", "second_consumer")
     assert_once(rig.seen("first_consumer"), route.sent)
     assert_once(rig.seen("second_consumer"), route.sent)

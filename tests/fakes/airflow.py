@@ -1,10 +1,13 @@
-"""Airflow's REST API in both versions, and the scheduler's way of stranding events."""
+"""Airflow's REST API in both versions."""
 
 import json
 import re
 from datetime import UTC, datetime
 
+from tests.fakes.airflow_scheduler import Habits, Scheduler
+
 _TOKEN_SECONDS = 24 * 3600
+_SENSITIVE_KEY = re.compile("token|secret|password|api_?key|authorization", re.IGNORECASE)
 
 
 def _iso(seconds):
@@ -23,54 +26,92 @@ def _page(entries, key, query, time_field=None):
     return 200, {key: entries[offset : offset + limit], "total_entries": len(entries)}
 
 
+def _masked(value, secret):
+    if isinstance(value, dict):
+        return {key: "***" if _SENSITIVE_KEY.search(key) else _masked(child, secret) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_masked(child, secret) for child in value]
+    return value.replace(secret, "***") if secret and isinstance(value, str) else value
+
+
 class Airflow:
     def __init__(self, clock, major=3):
         self._clock = clock
         self.major = major
+        self.minor = 3 if major == 3 else 11
         self.skew = 0.0
         self.assets = {}
         """The active assets, by name."""
         self.dags = {}
         self.events = []
         self.runs = []
-        self.queued = {}
-        """When a DAG was queued for an asset, by DAG and asset id."""
+        """The runs that were posted. Those that events started are the scheduler's."""
+        self.habits = {}
+        self.scheduler = Scheduler(self)
+        self.commit_seconds = 0.0
+        """How long ago the next event got its timestamp, when it is at last committed."""
+        self.secret = ""
+        """One of Airflow's own passwords, which version 3 masks wherever it lists an event."""
         self.unlistable = set()
         """Ids of events whose run is still queued, which makes their page fail."""
         self.tokens = {}
         self._ids = 0
-        self._last_run = {}
+        self._event_ids = 0
         self._last_time = 0.0
 
     def _now(self):
         self._last_time = max(self._last_time + 2e-6, self._clock.now() + self.skew)
         return self._last_time
 
+    @property
+    def version(self):
+        return self.major, self.minor
+
     def add_asset(self, name, dags=("consumer",)):
         self._ids += 1
-        for dag_id in dags:
-            self.add_dag(dag_id)
-        consumers = [{"dag_id": dag_id, "created_at": _iso(self._now() - 3600)} for dag_id in dags]
         uri = f"{name}/" if "://" in name else name
-        consumers_key = "scheduled_dags" if self.major == 3 else "consuming_dags"
-        self.assets[name] = {"id": self._ids, "name": name, "uri": uri, consumers_key: consumers}
+        listed = "scheduled_dags" if self.version >= (3, 1) else "consuming_dags"
+        self.assets[name] = {"id": self._ids, "name": name, "uri": uri, listed: []}
+        for dag_id in dags:
+            self.add_consumer(name, dag_id, seconds_ago=3600)
 
     def add_dag(self, dag_id):
         self.dags.setdefault(dag_id, {"dag_id": dag_id, "is_paused": False})
+        self.habits.setdefault(dag_id, Habits())
+
+    def add_consumer(self, name, dag_id, seconds_ago=0):
+        self.add_dag(dag_id)
+        self.dags[dag_id]["timetable_summary"] = "Asset"
+        self._consumers(self.assets[name]).append({"dag_id": dag_id, "created_at": _iso(self._now() - seconds_ago)})
+
+    def add_consumer_by_ref(self, name, dag_id):
+        self.add_dag(dag_id)
+        self.dags[dag_id]["timetable_summary"] = "Asset"
+        self.habits[dag_id].by_ref.add(self.assets[name]["id"])
+
+    def drop_consumer(self, name, dag_id):
+        consumers = self._consumers(self.assets[name])
+        consumers[:] = [consumer for consumer in consumers if consumer["dag_id"] != dag_id]
+
+    def references(self, dag_id):
+        """Since when each asset, by its id, schedules the DAG."""
+        return {
+            asset["id"]: datetime.fromisoformat(consumer["created_at"]).timestamp()
+            for asset in self.assets.values()
+            for consumer in self._consumers(asset)
+            if consumer["dag_id"] == dag_id
+        }
+
+    def _consumers(self, asset):
+        return asset.get("scheduled_dags", asset.get("consuming_dags"))
 
     def extras(self, name):
-        return [event["extra"] for event in self.events if event["name"] == name]
+        """As they were posted."""
+        stored = (event["extra"] for event in self.events if event["name"] == name)
+        return [{key: value for key, value in extra.items() if key != "from_rest_api"} for extra in stored]
 
     def schedule(self):
-        """One loop of the scheduler: a run takes the events up to the time at which it was queued."""
-        for (dag_id, asset_id), queued_at in list(self.queued.items()):
-            if self.dags[dag_id]["is_paused"]:
-                continue
-            for event in self.events:
-                if event["asset_id"] == asset_id and self._last_run.get(dag_id, 0) < event["at"] <= queued_at:
-                    event["created_dagruns"].append({"dag_id": dag_id})
-            self._last_run[dag_id] = queued_at
-            del self.queued[dag_id, asset_id]
+        self.scheduler.loop()
 
     def issue_token(self):
         token = f"token-{len(self.tokens)}"
@@ -85,14 +126,15 @@ class Airflow:
         assets = "assets" if self.major == 3 else "datasets"
         body = json.loads(json.dumps(body, allow_nan=False))
         routes = [
-            ("GET /version", lambda: (200, {"version": f"{self.major}.0.0"})),
+            ("GET /version", lambda: (200, {"version": f"{self.major}.{self.minor}.0"})),
             (f"GET /{assets}", lambda: self._find_assets(assets, query)),
             (f"POST /{assets}/events", lambda: self._post_event(body)),
             (f"GET /{assets}/events", lambda: self._list_events(assets[:-1], query)),
-            (r"GET /assets/(\d+)/queuedEvents", lambda asset_id: self._queue(None, int(asset_id))),
-            (r"GET /dags/([^/]+)/datasets/queuedEvent", lambda dag_id: self._queue(dag_id, None)),
+            (r"GET /assets/(\d+)/queuedEvents", lambda asset_id: self._queue(None, int(asset_id), query)),
+            (r"GET /dags/([^/]+)/datasets/queuedEvent", lambda dag_id: self._queue(dag_id, None, query)),
             (r"GET /dags", lambda: _page(list(self.dags.values()), "dags", query)),
             (r"GET /dags/([^/]+)", lambda dag_id: self._one([self.dags.get(dag_id)])),
+            (r"GET /dags/([^/]+)/details", self._details),
             (r"POST /dags/([^/]+)/dagRuns", lambda dag_id: self._post_run(dag_id, body)),
             (r"GET /dags/([^/]+)/dagRuns", lambda dag_id: _page(self._runs(dag_id), "dag_runs", query, self._run_time)),
             (r"GET /dags/([^/]+)/dagRuns/(.+)", lambda dag_id, run_id: self._one(self._runs(dag_id, run_id))),
@@ -109,6 +151,13 @@ class Airflow:
     def _one(self, entries):
         return (200, entries[0]) if any(entries) else (404, {})
 
+    def _details(self, dag_id):
+        if dag_id not in self.dags:
+            return 404, {}
+        habits = self.habits[dag_id]
+        refs = [{"asset_ref": {"name": name}} for name, asset in self.assets.items() if asset["id"] in habits.by_ref]
+        return 200, self.dags[dag_id] | {"catchup": habits.catchup, "asset_expression": {"all": refs}}
+
     def _runs(self, dag_id, run_id=None):
         return [run for run in self.runs if run["dag_id"] == dag_id and run_id in (None, run["dag_run_id"])]
 
@@ -122,28 +171,36 @@ class Airflow:
         asset = next((asset for asset in self.assets.values() if asset[field] == wanted), None)
         if asset is None:
             return 404, {}
-        at = self._now()
-        event = {"id": len(self.events) + 1, "asset_id": asset["id"], "name": asset["name"], "extra": body["extra"]}
-        self.events.append(event | {"at": at, "timestamp": _iso(at), "created_dagruns": []})
-        for consumer in asset.get("scheduled_dags", asset.get("consuming_dags")):
-            if not self.dags[consumer["dag_id"]]["is_paused"]:
-                self.queued.setdefault((consumer["dag_id"], asset["id"]), at)
-        return 200, self.events[-1]
+        now, self._event_ids = self._now(), self._event_ids + 1
+        at, self.commit_seconds = now - self.commit_seconds, 0.0
+        extra = body["extra"] | {"from_rest_api": True}
+        event = {"id": self._event_ids, "asset_id": asset["id"], "name": asset["name"], "extra": extra}
+        self.events.append(event := event | {"at": at, "timestamp": _iso(at), "created_dagruns": []})
+        self.scheduler.enqueue(event, now)
+        return 200, self._shown(event)
+
+    def _shown(self, event):
+        return event | {"extra": _masked(event["extra"], self.secret)} if self.major == 3 else event
 
     def _list_events(self, kind, query):
         assert self.major == 3 or "timestamp_gte" not in query
         events = [event for event in self.events if event["asset_id"] == int(query[f"{kind}_id"])]
-        status, page = _page(events, f"{kind}_events", query, "timestamp")
-        return (500, {}) if any(event["id"] in self.unlistable for event in page[f"{kind}_events"]) else (status, page)
+        status, page = _page(events, key := f"{kind}_events", query, "timestamp")
+        if any(event["id"] in self.unlistable for event in page[key]):
+            return 500, {}
+        return status, page | {key: list(map(self._shown, page[key]))}
 
-    def _queue(self, dag_id, asset_id):
+    def _queue(self, dag_id, asset_id, query):
         uris = {asset["id"]: asset["uri"] for asset in self.assets.values()}
+        before = datetime.fromisoformat(query["before"]).timestamp() if "before" in query else float("inf")
         rows = [
-            {"dag_id": dag, "uri": uris.get(asset)}
-            for dag, asset in self.queued
-            if dag_id in (None, dag) and asset_id in (None, asset)
+            {"dag_id": row.dag_id, "uri": uris.get(row.asset_id), "created_at": _iso(row.created_at)}
+            for row in self.scheduler.queue
+            if dag_id in (None, row.dag_id) and asset_id in (None, row.asset_id) and row.created_at < before
         ]
-        return (200, {"queued_events": rows}) if rows or self.major == 3 else (404, {})
+        return (
+            (200, {"queued_events": rows, "total_entries": len(rows)}) if rows or self.version >= (3, 3) else (404, {})
+        )
 
     def _post_run(self, dag_id, body):
         if dag_id not in self.dags:

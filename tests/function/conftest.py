@@ -14,6 +14,13 @@ def world(request):
 
 
 @pytest.fixture
+def airflow(world, request):
+    """The parameter is its minor version."""
+    world.airflow.minor = request.param
+    return world.airflow
+
+
+@pytest.fixture
 def deploy(world, tmp_path):
     """Starts the function of a route that is given as pieces of TOML. `module` becomes `steps.py` beside it."""
 

@@ -42,7 +42,9 @@ def killed_after_posting(world, function, event, post=POST_EVENT):
 
 
 def dynamodb_calls(world):
-    return sum(call.service == "dynamodb" for call in world.calls)
+    """Without the one look a minute at what the audit has found."""
+    assert len(world.called("dynamodb.get_item")) == 1
+    return sum(call.service == "dynamodb" for call in world.calls) - 1
 
 
 def test_a_batch_costs_two_writes_for_its_lane(world, deploy):

@@ -167,7 +167,7 @@ def test_powertools_python_2981_only_the_failed_group_comes_again(world, deploy)
 
 def test_powertools_python_4759_without_time_nothing_is_sent_or_acknowledged(world, deploy):
     assert failed(deploy(SQS, ASSET)(sqs_event([1, 2]), seconds_left=0)) == [0, 1]
-    assert world.calls == []
+    assert [call.name for call in world.calls] == ["sqs.get_queue_attributes"]  # To report how long they will wait.
 
 
 def test_kcl_akka_stream_3_a_retry_resumes_inside_an_aggregate(world, deploy):

@@ -43,7 +43,7 @@ def test_the_audit_and_the_check_do_not_wait_for_each_other(world, deploy, tmp_p
     function = RouteFunction(load_route(tmp_path / "orders.toml"), world.services(side_by_side=in_threads))
     both_under_way = threading.Barrier(2, timeout=60)
 
-    def audit(deadline):
+    def audit(deadline, send_once):
         both_under_way.wait()
         world.clock.sleep(30)
         raise NotNow("behind")

@@ -71,7 +71,7 @@ def test_ids_and_receipts_are_the_same(world, deploy):
         world.dynamodb.items.clear()
         deploy(KAFKA, sink)(kafka_event([2], start=2))
         assert list(world.dynamodb.items) == [KEY]
-    assert world.airflow.events[0]["extra"]["headrace"] == RECEIPT
+    assert world.airflow.events[0]["extra"]["headrace"] == RECEIPT | {"checksum": 4237843977}
     assert world.airflow.runs[0]["dag_run_id"] == f"headrace__{RECORD_ID}"
     assert world.sqs.messages[QUEUE_NAME][0]["MessageDeduplicationId"] == RECORD_ID
 

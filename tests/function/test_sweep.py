@@ -16,24 +16,7 @@ from tests.function.routes import (
     failed,
     in_events,
 )
-
-
-def strand(world, function, build=kinesis_event):
-    for number in range(3):
-        function(build([number], start=number))
-    world.airflow.schedule()
-
-
-def without_run(world, dag="consumer"):
-    return [event["id"] for event in world.airflow.events if {"dag_id": dag} not in event["created_dagruns"]]
-
-
-def sweeps(world, function, count=1, scheduler=True):
-    for _ in range(count):
-        world.clock.sleep(60)
-        function(SWEEP)
-        if scheduler:
-            world.airflow.schedule()
+from tests.function.sweeps import strand, sweeps, without_run
 
 
 @both_airflows
@@ -56,14 +39,24 @@ def test_queued_events_are_left_alone(world, deploy):
     assert (len(world.airflow.events), world.counts["EventsWithoutRun"]) == (1, 0)
 
 
-def test_a_wake_up_that_does_not_help_is_not_repeated_and_raises_the_alarm(world, deploy):
+def test_a_wake_up_that_does_not_help_is_seldom_repeated_and_raises_the_alarm(world, deploy):
     function = deploy(KINESIS, ASSET)
     strand(world, function)
-    for _ in range(4):
-        sweeps(world, function, scheduler=False)
-        world.airflow.queued.clear()
-    assert world.counts["WakeUps"] == 1
-    assert world.counts["EventsWithoutRun"] > 0
+    for _ in range(60):
+        without_a_run = sweeps(world, function, scheduler=False)
+        world.airflow.scheduler.queue.clear()
+    assert (world.counts["WakeUps"], without_a_run) == (8, 2)
+
+
+def test_a_dag_that_is_paused_just_as_it_is_woken_is_woken_again(world, deploy):
+    function, dag = deploy(KINESIS, ASSET), world.airflow.dags["consumer"]
+    strand(world, function)
+    world.fail(POST_EVENT, None, times=-1, when=lambda call: dag.update(is_paused=True))
+    sweeps(world, function)
+    world.heal()
+    dag["is_paused"] = False
+    sweeps(world, function)
+    assert (without_run(world), world.counts["EventsWithoutRun"]) == ([], 0)
 
 
 @pytest.mark.parametrize("stored", [True, False])
@@ -78,10 +71,10 @@ def test_a_wake_up_with_an_unknown_outcome_happens_once(world, deploy, stored):
 def test_a_consumer_that_was_busy_gets_a_wake_up_of_its_own(world, deploy):
     world.airflow.add_asset(ASSET_NAME, dags=("consumer", "slow"))
     function = deploy(KINESIS, ASSET)
-    world.airflow.queued["slow", world.airflow.assets[ASSET_NAME]["id"]] = world.clock.now()
-    busy = dict(world.airflow.queued)
+    world.airflow.habits["slow"].busy = True
     strand(world, function)
-    world.airflow.queued |= busy
+    sweeps(world, function)
+    world.airflow.habits["slow"].busy = False
     sweeps(world, function, 3)
     assert without_run(world) == without_run(world, "slow") == []
 
@@ -174,4 +167,4 @@ def test_an_event_stored_during_the_sweep_does_not_use_up_its_wake_up(world, dep
     sweeps(world, function)
     world.heal()
     sweeps(world, function)
-    assert (len(world.airflow.events), without_run(world)) == (6, [])
+    assert without_run(world) == []

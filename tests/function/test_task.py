@@ -48,3 +48,8 @@ def test_a_watchers_events_are_read_too_and_assets_can_be_told_apart():
 def test_it_imports_nothing_heavy():
     code = "import sys, headrace.task; print(*{'boto3', 'msgspec', 'aws_lambda_powertools'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_nan_as_python_writes_it_is_a_number_inside_a_record(world, deploy):
+    deploy(KINESIS, ASSET)(kinesis_event(['{"ratio": Infinity}', "NaN"]))
+    assert list(records(context_of(world.airflow.extras(ASSET_NAME)))) == [{"ratio": float("inf")}, "NaN"]

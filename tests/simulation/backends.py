@@ -29,18 +29,24 @@ class Backends:
         world.sqs.maximum_size = SMALL_QUEUE_BYTES
         world.sqs.fails = self._fail_entry
         self._sender = None
+        self._begun_at = None
+        world.airflow.minor = stage.plan.airflow[1]
+        world.airflow.secret = stage.random.choice(["", "", "", "blue"])
+        world.airflow.scheduler.on_run = self._start_run
         for target in stage.plan.targets:
             if target.is_asset:
-                dags = [f"{target.name}-consumer-{number}" for number in range(stage.random.randint(1, 2))]
-                world.airflow.add_asset(target.name, dags)
+                world.airflow.add_asset(target.name, target.consumers)
+                for dag_id in target.consumers:
+                    world.airflow.habits[dag_id].catchup = dag_id.endswith("catchup")
             elif target.is_airflow:
                 world.airflow.add_dag(target.name)
 
-    def serve(self, call, invocation, *, answered):
+    def serve(self, call, invocation, *, answered, begun_at=None):
+        """`begun_at` is when Airflow stamped an event that it only now commits."""
         timeline = self._stage.timeline
         if timeline.trace is not None:
             timeline.note(invocation.name, call.name, "" if answered else "(unanswered)")
-        self._sender = invocation
+        self._sender, self._begun_at = invocation, begun_at
         try:
             if call.operation == "send_message_batch":
                 return self._send_messages(call.request, answered)
@@ -56,13 +62,22 @@ class Backends:
             self._checker.crashed(f"the fake of {call.name}", error)
             raise
 
-    def serve_unheard(self, call, invocation):
+    def serve_unheard(self, call, invocation, begun_at=None):
         with suppress(ClientError):
-            self.serve(call, invocation, answered=False)
+            self.serve(call, invocation, answered=False, begun_at=begun_at)
 
-    def pause(self, dag_id, *, paused):
-        self._stage.timeline.note("airflow", dag_id, "is paused" if paused else "is unpaused")
-        self._world.airflow.dags[dag_id]["is_paused"] = paused
+    def upset(self, dag_id, fault, *, is_on):
+        airflow = self._world.airflow
+        self._stage.timeline.note("airflow", dag_id, "is a" if is_on else "is no longer a", fault)
+        match fault:
+            case "paused DAG":
+                airflow.dags[dag_id]["is_paused"] = is_on
+            case "draining DAG":
+                airflow.dags[dag_id]["scheduling_state"] = "draining" if is_on else "active"
+            case "DAG at max_active_runs":
+                airflow.habits[dag_id].busy = is_on
+            case "DAG of another team":
+                airflow.habits[dag_id].other_team = is_on
         self._schedule_soon()
 
     def _perform(self, call):
@@ -126,19 +141,32 @@ class Backends:
         records = payloads.in_airflow(body.get("extra") or body["conf"], self._world.s3)
         if self._refuses(records):
             return 413, {}
+        if "extra" in body and self._begun_at:
+            self._world.airflow.commit_seconds = self._stage.timeline.time - self._begun_at
         status, stored = self._airflow_answer("POST", path, {}, body)
         if status == 409:
             self._faults.count("409 for a run")
         if status == 200:
             sink = stored.get("name") or stored["dag_id"]
-            for data in records:
-                self._checker.arrived(sink, data, self._sender)
+            if not payloads.is_posted_again(body.get("extra", {})):
+                for data in records:
+                    self._checker.arrived(sink, data, self._sender)
             if "extra" in stored:
-                self._checker.event_stored(stored, len(records), self._world.airflow.dags)
+                self._stage.timeline.note(
+                    sink, "stores event", stored["id"], body["extra"]["headrace"].get("again", "")
+                )
+                is_masked = stored["extra"].get("payload") != body["extra"].get("payload")
+                if is_masked:
+                    self._faults.count("masked payload")
+                self._stage.tasks.stored(self._world.airflow.events[-1], records, is_masked=is_masked)
                 self._schedule_soon()
             if len(json.dumps(stored)) > _MWAA_RESPONSE_BYTES - 200:
                 self._checker.fail("an event is far larger than max_event_bytes")
         return status, stored
+
+    def _start_run(self, run):
+        self._stage.timeline.note("airflow", "runs", run.dag_id, "with", [event["id"] for event in run.events])
+        self._stage.tasks.ran(run.dag_id, run.events)
 
     def _schedule_soon(self):
         if not self._scheduler_is_due:
@@ -150,7 +178,6 @@ class Backends:
         waiting = {event["id"] for event in airflow.events if not event["created_dagruns"]}
         airflow.schedule()
         taken = {event["id"] for event in airflow.events if event["created_dagruns"]} & waiting
-        self._stage.timeline.note("airflow", "makes runs for the events", sorted(taken))
         if taken and self._faults.strikes("event of a queued run"):
             airflow.unlistable |= taken
             self._stage.timeline.after(200 * self._stage.random.random(), airflow.unlistable.clear)

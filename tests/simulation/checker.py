@@ -46,8 +46,6 @@ class Checker:
         self._timeline = timeline
         self._fates = defaultdict(_Fate)
         self._given_up = set()
-        self._events = []
-        self._woken_while_paused = set()
         self.violation = None
         self.delivered = 0
 
@@ -91,12 +89,6 @@ class Checker:
             self.fail(f"dead letter: {item} is a good record for {sink}")
         self._fates[sink, item].dead_letters.add(key)
 
-    def event_stored(self, event, records, dags):
-        if records:
-            self._events.append(event)
-        else:
-            self._woken_while_paused.update(dag_id for dag_id, dag in dags.items() if dag["is_paused"])
-
     def given_up(self, entries):
         self._given_up.update(entries)
 
@@ -122,12 +114,6 @@ class Checker:
                     self.fail(f"loss: {item} never reached {target.name}")
         if not self.delivered:
             self.fail("idle: the history moved nothing")
-
-    def check_all_ran(self, dags):
-        for event in self._events:
-            ran = {run["dag_id"] for run in event["created_dagruns"]} | self._woken_while_paused
-            if missing := [dag_id for dag_id in dags if dag_id.startswith(event["name"]) and dag_id not in ran]:
-                self.fail(f"stranded: event {event['id']} has no run of {missing} after two sweeps")
 
     # The promise table
 

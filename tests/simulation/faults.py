@@ -17,6 +17,8 @@ ON_CALLS = {
     "throttling": 0.6,
     "stall": 0.5,
     "expired token": 0.5,
+    "proxy's 200": 0.6,
+    "slow commit": 4.0,
 }
 OTHERS = {
     "outage of six hours": 0.2,
@@ -27,6 +29,12 @@ OTHERS = {
     "cancelled transaction": 1.0,
     "busy scheduler": 5.0,
     "paused DAG": 3.0,
+    "draining DAG": 3.0,
+    "DAG at max_active_runs": 3.0,
+    "DAG of another team": 2.0,
+    "overlapping sweep": 4.0,
+    "mapping that lags behind the code": 8.0,
+    "mapping ahead of the code": 8.0,
     "batch cut anew": 5.0,
     "batch repeated after success": 2.0,
     "overlapping invocation": 2.0,
@@ -44,6 +52,8 @@ CONSEQUENCES = (
     "paged read-back",
     "response too large",
     "skewed clock",
+    "masked payload",
+    "event named by the alarm",
     "bad record",
     "record refused by the sink",
 )
@@ -52,7 +62,7 @@ CONSEQUENCES = (
 KINDS = (*ON_CALLS, *OTHERS, *CONSEQUENCES)
 
 SIX_HOURS = 6 * 3600
-_RARE = {"outage of six hours": 0.2, "batch given up": 0.2, "paused DAG": 0.25}
+_RARE = {"outage of six hours": 0.2, "batch given up": 0.2, "DAG of another team": 0.2, "slow commit": 0.7}
 
 
 class Faults:

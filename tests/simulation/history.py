@@ -1,4 +1,4 @@
-"""One seeded history: a storm while records flow, a fix, a storm while they are replayed, and then calm sweeps."""
+"""One seeded history: a storm while records flow, a fix, storms during the replays and the audit, and then calm."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,12 +14,20 @@ from tests.simulation.mappings import mapping_for
 from tests.simulation.network import Network
 from tests.simulation.plan import Plan
 from tests.simulation.sandboxes import Lambda
+from tests.simulation.tasks import Tasks
 from tests.simulation.timeline import Timeline
 from tests.simulation.workload import FAILS_IN_THE_FILTER, Workload
 
 _SWEEP = {"headrace": "sweep"}
 _REPLAY = {"headrace": "replay"}
-_MOST_CALM_REPLAYS = 12
+_MOST_CALM_REPLAYS = 15
+_MOST_CALM_SWEEPS = 15
+_UPSETS_SINCE = {
+    "paused DAG": (2, 0),
+    "DAG at max_active_runs": (2, 0),
+    "DAG of another team": (3, 3),
+    "draining DAG": (3, 4),
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,10 @@ class Stage:
         self.plan = Plan(self.random)
         self.workload = Workload(self.random, self.plan)
         self.faults = Faults(self.random, self.timeline)
-        self.world = World(self.plan.airflow_major, self.timeline)
+        self.world = World(self.plan.airflow[0], self.timeline)
+        self.world.lambda_api.deploy(self.plan.route())
         self.checker = Checker(self.plan, self.workload, self.timeline)
+        self.tasks = Tasks(self.plan, self.workload, self.checker)
         self.is_fixed = False
         """Whether the user has mended what made dead letters."""
         self._is_skewed = self.random.random() < 0.6
@@ -65,7 +75,8 @@ class History:
     def run(self):
         stage = self._stage
         self._timeline.note("route", stage.plan.document())
-        for phase in (self._flow, self._replay_in_a_storm, self._replay_in_calm, self._sweep_in_calm):
+        replays = self._replay_in_a_storm, self._replay_in_calm
+        for phase in (self._flow, self._sweep_in_a_storm, *replays, self._sweep_in_a_storm, self._sweep_in_calm):
             self._timeline.note("phase", phase.__name__.strip("_").replace("_", " "))
             self._timeline.spawn(phase)
             self._timeline.run()
@@ -77,18 +88,43 @@ class History:
         return Report(self._seed, stage.checker.violation, seen, self._timeline.trace)
 
     def _flow(self):
+        if self._has_assets:
+            self._function.invoke(_SWEEP)  # The audit begins with the deployment.
         self._faults.begin()
-        mapping_for(self._stage, self._function).start()
-        for _ in range(self._random.choice([0, 1, 3]) if self._has_assets else 0):
-            self._timeline.spawn(partial(self._function.invoke, _SWEEP), self._moment())
+        mapping = mapping_for(self._stage, self._function)
+        mapping.start()
         if self._random.random() < 0.3:
             # Before the fix: failure objects go through, and dead letters fail again.
             self._timeline.spawn(self._replay, self._moment())
-        for dag_id in self._stage.world.airflow.dags:
-            if "consumer" in dag_id and self._faults.strikes("paused DAG", 5):
-                start = self._moment()
-                self._timeline.after(start, partial(self._backends.pause, dag_id, paused=True))
-                self._timeline.after(start + self._moment(), partial(self._backends.pause, dag_id, paused=False))
+        self._upset_consumers()
+        self._timeline.sleep(self._moment())
+        while self._has_assets and mapping.unacknowledged:
+            self._sweep()
+
+    def _upset_consumers(self):
+        for dag_id in (dag_id for target in self._stage.plan.targets for dag_id in target.consumers):
+            for fault, version in _UPSETS_SINCE.items():
+                if self._stage.plan.airflow >= version and self._faults.strikes(fault, 3):
+                    upset, start = partial(self._backends.upset, dag_id, fault), self._moment()
+                    self._timeline.after(start, partial(upset, is_on=True))
+                    self._timeline.after(start + self._moment(), partial(upset, is_on=False))
+
+    def _sweep(self):
+        if self._faults.strikes("overlapping sweep"):
+            self._timeline.spawn(partial(self._function.invoke, _SWEEP), self._random.random() ** 4 * 5)
+        self._function.invoke(_SWEEP)
+        # Long steps keep an outage cheap.
+        self._timeline.sleep(max(60, self._faults.outage_left() / 2))
+
+    def _sweep_in_a_storm(self):
+        if self._stage.tasks.outstanding():
+            self._faults.begin()
+            self._upset_consumers()
+            for _ in range(4):
+                self._sweep()
+
+    def _wait_for_calm(self):
+        self._timeline.sleep(max(0, self._faults.calm_from - self._timeline.time))
 
     def _replay_in_a_storm(self):
         self._stage.is_fixed = True
@@ -99,14 +135,14 @@ class History:
                 self._timeline.sleep(self._moment())
 
     def _replay_in_calm(self):
-        self._timeline.sleep(max(0, self._faults.calm_from - self._timeline.time))
+        self._wait_for_calm()
         for _ in range(_MOST_CALM_REPLAYS):
             if not any(b'"hopeless"' not in data[:400] for _, data in self._dead_letters()) and not self._stored(
                 "aws/"
             ):
                 break
             self._replay()
-            self._timeline.sleep(60)
+            self._sweep() if self._has_assets else self._timeline.sleep(60)
         else:
             self._stage.checker.fail(f"stuck: replay leaves {self._stored()}")
         self._stage.checker.check_all_arrived(self._dead_letters())
@@ -114,15 +150,25 @@ class History:
     def _sweep_in_calm(self):
         if not self._has_assets:
             return
-        airflow = self._stage.world.airflow
-        for _ in range(2):
-            self._function.invoke(_SWEEP)
-            self._timeline.sleep(60)
-        self._stage.checker.check_all_ran(airflow.dags)
+        self._wait_for_calm()
+        airflow, tasks = self._stage.world.airflow, self._stage.tasks
+        for _ in range(_MOST_CALM_SWEEPS):
+            tasks.named.clear()
+            self._sweep()
+            if not tasks.outstanding():
+                break
+        else:
+            self._stage.checker.fail(f"stranded: no task has got {tasks.outstanding()}")
+        self._sweep()
         events = len(airflow.events)
-        self._function.invoke(_SWEEP)
+        tasks.named.clear()
+        self._sweep()
         if len(airflow.events) > events:
             self._stage.checker.fail("restless: an idle route posted an event")
+        if false := tasks.falsely_named():
+            self._stage.checker.fail(f"false alarm: the tasks have all of {false}")
+        if tasks.named:
+            self._faults.count("event named by the alarm")
 
     def _replay(self):
         if keys := self._stored():

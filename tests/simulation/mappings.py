@@ -2,6 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
 
 from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
 from tests.fakes.world import BUCKET, FUNCTION_NAME
@@ -15,6 +18,7 @@ class _Mapping:
         self._stage = stage
         self._function = function
         self._faults, self._random, self._timeline = stage.faults, stage.random, stage.timeline
+        self.unacknowledged = set(stage.workload.entries)
         self._raw = {entry: self._render(entry) for entry in stage.workload.entries}
 
     def _render(self, entry):
@@ -50,6 +54,7 @@ class _Mapping:
             return []
         done = self._acknowledged(batch, [failure["itemIdentifier"] for failure in answer["batchItemFailures"]])
         self._stage.checker.acknowledged(done)
+        self.unacknowledged.difference_update(done)
         return done
 
     def _wait(self, seconds, waiting):
@@ -103,12 +108,32 @@ class Kinesis(_Stream):
         self._stage.world.s3.objects[BUCKET, f"aws/lambda/mapping/{entries[0].number:04}"] = body.encode()
         self._timeline.note("mapping", "writes a failure object for", entries)
         self._stage.checker.given_up(entries)
+        self.unacknowledged.difference_update(entries)
         return entries
 
 
 class Kafka(_Stream):
+    """A deployment updates the code and the mapping one after the other, and the pollers follow the mapping later."""
+
     def start(self):
+        plan = self._stage.plan
+        self._heeds_lists = plan.source != "Kafka"
+        if self._heeds_lists and self._faults.strikes("mapping that lags behind the code"):
+            self._update(heeds_lists=False, is_old=True)
+            self._timeline.after(self._random.choice([5, 100, 2000]), partial(self._update, heeds_lists=True))
+        elif self._heeds_lists and self._faults.strikes("mapping ahead of the code"):
+            self._timeline.after(self._random.random() * 30, partial(self._update, heeds_lists=False))
         self._timeline.spawn(lambda: self._poll(self._stage.workload.entries))
+
+    def _update(self, *, heeds_lists, is_old=False):
+        route = self._stage.plan.route()
+        source = replace(route.source, provisioned_pollers=1 if heeds_lists else None)
+        self._stage.world.lambda_api.deploy(replace(route, source=source), seconds_ago=86400 * is_old)
+        self._timeline.note("mapping", "now heeds lists" if heeds_lists else "now ignores lists")
+        if is_old:
+            self._heeds_lists = heeds_lists
+        else:
+            self._timeline.after(30 + self._random.random() * 300, lambda: setattr(self, "_heeds_lists", heeds_lists))
 
     def _render(self, entry):
         return kafka_event(self._message(entry), partition=entry.lane, start=entry.number)
@@ -121,7 +146,7 @@ class Kafka(_Stream):
         return self._raw[batch[0]] | {"records": partitions}
 
     def _acknowledged(self, batch, identifiers):
-        if self._stage.plan.source == "Kafka":
+        if not self._heeds_lists:
             return list(batch)  # Without provisioned pollers Lambda ignores the list.
 
         def is_behind(entry, failure):

@@ -8,6 +8,8 @@ _SDK_ATTEMPTS = 3
 _LATEST_AWS_REQUEST = 120
 _LATEST_RUN = 150
 _READS = ("get_", "list_", "batch_get_")
+_ONLY_ON = {"expired token": ("http",), "proxy's 200": ("http", "mwaa")}
+_MAINTENANCE_PAGES = ("<html>Back soon</html>", {"status": "maintenance"})
 
 
 class _Failed(Exception):
@@ -40,7 +42,9 @@ class Network:
 
     def _draw(self, call):
         def fits(kind):
-            return kind != "expired token" or call.service == "http"
+            if kind == "slow commit":
+                return _writes(call) and call.name.endswith("/events")
+            return call.service in _ONLY_ON.get(kind, (call.service,))
 
         # Writes are where records are lost or repeated.
         return self._faults.on_call(2.0 if _writes(call) else 0.3, fits)
@@ -52,16 +56,29 @@ class Network:
             raise _Failed("403" if self._random.random() < 0.3 and fault is None else "a refused connection")
         if fault == "throttling":
             raise _Failed("throttling")
+        if fault == "proxy's 200":
+            return self._maintenance_page(call)
+        sent_at = self._stage.timeline.time
+        if fault == "slow commit":
+            invocation.sleep(self._random.random() * min(12, invocation.timeout / 3))
         if _writes(call) and self._faults.strikes("outage of six hours"):
             self._faults.begin_outage(service)
             fault = self._random.choice(["lost reply", "kill during a call", "stored late", None])
         self._land_just_before(call, invocation)
-        if fault in (None, "stall", "expired token"):
+        if fault in (None, "stall", "expired token", "slow commit"):
             try:
-                return self._backends.serve(call, invocation, answered=True)
+                return self._backends.serve(call, invocation, answered=True, begun_at=sent_at)
             finally:
                 invocation.sleep(self._latency())
         raise _Failed(self._go_unanswered(call, invocation, fault, service))
+
+    def _maintenance_page(self, call):
+        page = self._random.choice(_MAINTENANCE_PAGES)
+        if call.operation == "create_web_login_token":
+            raise _Failed("500")
+        return (
+            http_response(200, page) if call.service == "http" else {"RestApiStatusCode": 200, "RestApiResponse": page}
+        )
 
     def _before_sending(self, invocation, fault):
         if fault == "kill before a call":
@@ -83,7 +100,8 @@ class Network:
         if late and _writes(call):
             latest = self._latest_for_airflow(call) if service == "airflow" else _LATEST_AWS_REQUEST
             delay = wait + latest * random.choice([0.001, 0.02, random.random(), 0.999])
-            self._under_way[straggler := object()] = (call, invocation)
+            # It may have waited before Airflow, or inside it with its timestamp already given.
+            self._under_way[straggler := object()] = (call, invocation, random.choice([None, timeline.time]))
             timeline.after(delay, lambda: self._land(straggler))
             if kind := {"dynamodb": "DynamoDB request stored late", "airflow": "Airflow POST stored late"}.get(service):
                 self._faults.count(kind)
@@ -98,7 +116,7 @@ class Network:
 
     def _land_just_before(self, call, invocation):
         """Chance would seldom hit the worst moment: between another invocation's look and its write."""
-        for straggler, (late, sender) in list(self._under_way.items()):
+        for straggler, (late, sender, _) in list(self._under_way.items()):
             if (
                 sender is not invocation
                 and late.service == call.service

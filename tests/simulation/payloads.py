@@ -1,6 +1,7 @@
-"""The records in what a sink stored, read as a consumer reads them. Receipts and checkpoints are never consulted."""
+"""The records in what a sink stored, read as a consumer reads them. No checkpoint or span is consulted."""
 
 import base64
+import hashlib
 import json
 
 
@@ -13,6 +14,16 @@ def in_airflow(content, s3):
     return [_follow(_item_bytes(item), s3) for item in items]
 
 
+def is_posted_again(extra):
+    return "again" in extra.get("headrace", {})
+
+
+def is_for(dag_id, extra):
+    """As `headrace.task.records` decides it."""
+    named = extra.get("headrace", {}).get("again", {}).get("dags")
+    return not named or hashlib.sha256(dag_id.encode()).hexdigest()[:32] in named
+
+
 def in_message(message, s3):
     return _follow(message["MessageBody"].encode(), s3)
 
@@ -21,7 +32,8 @@ def in_dead_letter(body, workload):
     """The sink's name, and the bytes of the record that the letter keeps."""
     letter = json.loads(body)
     if letter["released"]:
-        return letter["sink"], base64.b64decode(letter["released"]["data"])
+        held = base64.b64decode(letter["released"]["data"])
+        return letter["sink"], next(item.data for item in workload.items if held in (item.written, item.data))
     event = letter["event"]
     (raw,) = event["Records"] if "Records" in event else next(iter(event["records"].values()))
     data = raw["body"].encode() if "body" in raw else base64.b64decode(raw.get("value") or raw["kinesis"]["data"])

@@ -31,11 +31,14 @@ _WAYS_TO_AIRFLOW = {
     "MWAA web login": {"mwaa_environment": "analytics", "auth": "web_login"},
     "URL": {"url": "https://airflow.invalid", "secret": "airflow"},
 }
+_AIRFLOWS = ((2, 11), (3, 0), (3, 3), (3, 4))
 FEATURES = (
     *_SOURCES,
     *_SINKS,
     *_WAYS_TO_AIRFLOW,
-    *("Airflow 2", "Airflow 3", "several sinks", "where", "group_by", "KPL", "lines", "rollback buffer"),
+    *(f"Airflow {major}.{minor}" for major, minor in _AIRFLOWS),
+    *("several sinks", "where", "group_by", "KPL", "lines", "rollback buffer", "filters after the buffer"),
+    *("several consumers", "catchup", "repost", "deliver when paused"),
 )
 
 
@@ -48,6 +51,10 @@ class Target:
     only: str | None
     """The colour that its `where` asks for."""
     grouped: bool
+    consumers: tuple[str, ...] = ()
+    """The DAGs that its asset schedules."""
+    repost: bool = False
+    delivers_when_paused: bool = False
 
     @property
     def is_asset(self):
@@ -77,7 +84,8 @@ class Plan:
         self.timeout = random.choice([10, 30, 30, 60])
         self.settle = random.choice([5, 30, 30, 120])
         self.batch_size = random.choice([2, 4, 10])
-        self.airflow_major = random.choice([2, 3])
+        self.filters_after_buffer = self.min_depth is not None and random.random() < 0.6
+        self.airflow = random.choice([*_AIRFLOWS, _AIRFLOWS[-1]])
         self.way_to_airflow = random.choice(list(_WAYS_TO_AIRFLOW))
         self.max_event_bytes = random.choice([1000, 1500, 3000])
         self.targets = [self._target(random, f"sink-{number}") for number in range(random.choice([1, 1, 1, 2, 2, 3]))]
@@ -87,20 +95,32 @@ class Plan:
         if kind == "asset with batch" and not self.source.startswith("Kafka"):
             kind = "asset"
         only = random.choice([None, None, None, "red", "blue"])
+        if kind.startswith("asset"):
+            count = random.choice([1, 1, 2, 3])
+            consumers = tuple(f"{name}-consumer-{n}" + "-catchup" * (random.random() < 0.2) for n in range(count))
+            return Target(name, kind, only, False, consumers, random.random() < 0.4, random.random() < 0.25)
         return Target(name, kind, only, grouped=_SINKS[kind]["type"] == "AwsSqs" and random.random() < 0.7)
 
     def features(self):
         found = [self.source, self.splitting, len(self.targets) > 1 and "several sinks"]
         found.append(self.min_depth is not None and "rollback buffer")
+        found.append(self.filters_after_buffer and "filters after the buffer")
         for target in self.targets:
             found += [target.kind, target.only and "where", target.grouped and "group_by"]
-            found += [self.way_to_airflow, f"Airflow {self.airflow_major}"] if target.is_airflow else []
+            found += [self.way_to_airflow, "Airflow {}.{}".format(*self.airflow)] if target.is_airflow else []
+            found += [
+                len(target.consumers) > 1 and "several consumers",
+                "catchup" in str(target.consumers) and "catchup",
+            ]
+            found += [target.repost and "repost", target.delivers_when_paused and "deliver when paused"]
         return list(dict.fromkeys(filter(None, found)))
 
     def document(self):
         filters = [{"type": "Python", "function": "screening.screen"}]
         if self.min_depth is not None:
             filters.append({"type": "RollbackBuffer", "min_depth": self.min_depth})
+        if self.filters_after_buffer:
+            filters += [{"type": "Python", "function": f"screening.{name}"} for name in ("stamp", "screen_again")]
         return {
             "name": "simulated",
             "source": _SOURCES[self.source] | {"decode": ["lines"] if self.splitting == "lines" else []},
@@ -114,6 +134,8 @@ class Plan:
 
     def _sink(self, target):
         sink = _SINKS[target.kind] | {"name": target.name, "where": target.only and f"data.colour == '{target.only}'"}
+        if target.is_asset:
+            sink |= {"repost": target.repost, "when_paused": "deliver" if target.delivers_when_paused else "hold"}
         if target.is_airflow:
             sink |= _WAYS_TO_AIRFLOW[self.way_to_airflow] | {"asset" if target.is_asset else "dag_id": target.name}
             return sink | {"settle_seconds": self.settle, "max_event_bytes": self.max_event_bytes}

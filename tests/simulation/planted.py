@@ -1,23 +1,26 @@
 """Bugs that are patched into the function from here, to show that the simulation catches them."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from unittest.mock import patch
 
 import msgspec
 
+from headrace.airflow.audit.mending import Mending, Unaccounted
+from headrace.airflow.audit.survey import Survey
 from headrace.airflow.mwaa import MwaaTransport
-from headrace.airflow.stranded import Findings
 from headrace.delivery.sending import Sending
 from headrace.filters.chain_intake import ChainIntake
+from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
 from headrace.model.outcome import AlreadyStored
-from headrace.model.receipt import WakeUp
 from headrace.replay import Replay
 from headrace.sinks.airflow_asset import AirflowAsset
 from headrace.sinks.airflow_dag_run import AirflowDagRun
 from headrace.sinks.aws_sqs import AwsSqs
+from headrace.sources.kafka import Kafka
 from headrace.sources.kinesis import Kinesis
 from headrace.state.checkpoints import Checkpoints
+from headrace.state.dead_letters import DeadLetter, Released
 
 
 def _around(owner, name, wrapper):
@@ -118,12 +121,75 @@ def replay_deletes_without_sending():
     return patch.object(Replay, "_dead_letter", lambda self, letter: None)
 
 
+def replay_filters_again():
+    def of(real, scope, record, *others):
+        letter = real(scope, record, *others)
+        filtered = letter.released and Released(record.data, record.structured, record.key, (), filters_passed=0)
+        return msgspec.structs.replace(letter, released=filtered)
+
+    return _around(DeadLetter, "of", of)
+
+
+def any_200_is_acceptance():
+    accepted = {"id": 1, "timestamp": "2026-01-01T00:00:00Z"}
+    return patch("headrace.airflow.client.acceptance", lambda sent, answer: accepted)
+
+
+def the_route_file_decides_about_failure_lists():
+    return patch.object(Kafka, "_list_is_heeded", lambda self, *others: self._wants_failure_lists)
+
+
 def no_wake_up():
-    return patch("headrace.sinks.airflow_asset.find_stranded", lambda *arguments, **named: Findings())
+    return patch.object(Mending, "_wake", lambda self, reasons: None)
 
 
 def wake_up_at_every_sweep():
-    return patch("headrace.sinks.airflow_asset.find_stranded", lambda *arguments, **named: Findings(WakeUp(1, ())))
+    return patch.object(Mending, "_to_wake", lambda self, survey: dict.fromkeys(self._accounts, 1))
+
+
+def passed_over_events_stay_so():
+    return patch.object(Mending, "_post_again", lambda self, misses, everyone: None)
+
+
+def posted_again_for_all_when_some_missed_it():
+    def plan(real, self, misses, *, repost):
+        self._posts.may_name = True
+        return real(self, misses, repost=True)
+
+    return _around(Mending, "_plan", plan)
+
+
+def posted_again_without_a_lane():
+    def send_once(services, sink, records, deadline):
+        try:
+            sink.send([sink.prepare(record) for record in records], deadline)
+        except (OutcomeUnknown, BadRecord) as error:
+            raise NotNow("the post failed") from error
+
+    return patch("headrace.sweep.send_once", send_once)
+
+
+def posted_again_as_airflow_masks_it():
+    stack = ExitStack()
+    for module in ("airflow.audit.mending", "sinks.airflow_base"):
+        stack.enter_context(patch(f"headrace.{module}.checksum", lambda payload: 1))
+    return stack
+
+
+def a_queued_event_is_taken_for_missed():
+    return patch.object(Survey, "_may_be_queued", lambda *arguments: False)
+
+
+def the_cursor_passes_events_that_are_not_committed_yet():
+    def init(real, self, *arguments):
+        real(self, *arguments)
+        self._settled = float("inf")
+
+    return _around(Survey, "__init__", init)
+
+
+def no_alarm_for_what_only_some_missed():
+    return patch.object(Unaccounted, "by_cause", lambda self: {})
 
 
 CAUGHT_AS = {
@@ -141,11 +207,30 @@ CAUGHT_AS = {
     buffer_applies_a_retry_again: "loss",
     replay_has_no_lane_of_its_own: "loss",
     replay_deletes_without_sending: "loss",
+    replay_filters_again: "unwanted",
+    any_200_is_acceptance: "loss",
+    the_route_file_decides_about_failure_lists: "loss",
     no_wake_up: "stranded",
     wake_up_at_every_sweep: "restless",
+    passed_over_events_stay_so: "stranded",
+    posted_again_for_all_when_some_missed_it: "repeat",
+    posted_again_without_a_lane: "repeat",
+    posted_again_as_airflow_masks_it: "unwanted",
+    a_queued_event_is_taken_for_missed: "repeat",
+    the_cursor_passes_events_that_are_not_committed_yet: "stranded",
+    no_alarm_for_what_only_some_missed: "stranded",
 }
 NEEDS = {
     a_409_counts_for_the_whole_batch: {"Kinesis", "run per batch"},
     buffer_applies_a_retry_again: {"rollback buffer"},
+    replay_filters_again: {"filters after the buffer"},
+    the_route_file_decides_about_failure_lists: {"Kafka with partial responses"},
+    passed_over_events_stay_so: {"asset", "Airflow 3.3"},
+    posted_again_for_all_when_some_missed_it: {"several consumers", "Airflow 3.4"},
+    posted_again_without_a_lane: {"asset", "Airflow 3.4", "deliver when paused"},
+    posted_again_as_airflow_masks_it: {"asset", "Airflow 3.4", "SQS FIFO", "deliver when paused"},
+    a_queued_event_is_taken_for_missed: {"asset", "Airflow 3.4"},
+    the_cursor_passes_events_that_are_not_committed_yet: {"asset", "Kinesis"},
+    no_alarm_for_what_only_some_missed: {"several consumers", "Airflow 3.4"},
 }
 """Routes without these features are not worth trying."""

@@ -76,6 +76,7 @@ class _Sandbox:
 
     def info(self, message, extra=None):
         self._stage.timeline.note(self.invocation.name, "logs:", message, extra)
+        self._stage.tasks.logged(message, extra)
 
     warning = error = info
 

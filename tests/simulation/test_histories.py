@@ -25,6 +25,7 @@ REACTIONS = (
     counters.READ_BACKS,
     counters.THROTTLES,
     counters.WAKE_UPS,
+    counters.REPOSTS,
 )
 
 

@@ -24,8 +24,8 @@ from tests.function.routes import (
     in_queue,
     in_runs,
 )
+from tests.function.sweeps import at_tasks, sweeps
 from tests.function.test_replay import BROKEN, MENDED, store_failure_object
-from tests.function.test_sweep import strand, sweeps, without_run
 
 PAST_THE_HOLD = 63
 
@@ -132,16 +132,21 @@ def test_a_source_record_too_slow_for_one_invocation_stays_in_the_source(world, 
     assert deploy(KINESIS, PYTHON, ASSET, "[function]\ntimeout_seconds = 60", module=module)(kinesis_event([0])) == DONE
 
 
-def test_a_dag_paused_just_as_it_is_woken_waits_for_the_next_record_and_raises_the_alarm(world, deploy):
-    function, dag = deploy(KINESIS, ASSET), world.airflow.dags["consumer"]
-    strand(world, function)
-    world.fail(POST_EVENT, None, times=-1, when=lambda call: dag.update(is_paused=True))
+def test_a_run_deleted_before_a_sweep_saw_it_gets_its_event_posted_again(world, deploy):
+    function = deploy(KINESIS, ASSET)
+    for number in range(2):
+        function(kinesis_event([number], start=number))
+        world.airflow.schedule()
+    world.airflow.scheduler.delete(world.airflow.scheduler.runs[0])
     sweeps(world, function)
-    world.heal()
-    dag["is_paused"] = False
-    sweeps(world, function, 3)
-    assert without_run(world) == [2, 3, 4]
-    assert world.counts["EventsWithoutRun"] > 0
-    function(kinesis_event([3], start=3))
+    assert in_asset(world) == [0, 1, 0]
+
+
+def test_deleting_the_latest_run_has_airflow_deliver_its_events_again(world, deploy):
+    function = deploy(KINESIS, ASSET)
+    function(kinesis_event([0]))
+    sweeps(world, function, 5)
+    world.airflow.scheduler.delete(world.airflow.scheduler.runs[0])
+    function(kinesis_event([1], start=1))
     world.airflow.schedule()
-    assert without_run(world) == []
+    assert (at_tasks(world), in_asset(world)) == ([0, 1], [0, 1])

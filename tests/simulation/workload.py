@@ -9,8 +9,8 @@ from tests.simulation.timeline import EPOCH
 SMALL_QUEUE_BYTES = 1024
 _BEYOND_AIRFLOW_BYTES = 4_000_100
 
-FAILS_IN_THE_FILTER = ("poison", "hopeless")
-"""The fix mends `poison`, and lets sinks take `refused`. Nothing mends `hopeless`."""
+FAILS_IN_THE_FILTER = ("poison", "late poison", "hopeless")
+"""`late poison` fails after the rollback buffer. The fix mends both poisons, and lets sinks take `refused`."""
 _ODD_KINDS = ("unwanted", "slow", "large", "refused", *FAILS_IN_THE_FILTER)
 
 
@@ -27,6 +27,8 @@ class Item:
     """The source record whose acknowledgement needs it. None if it is filtered, held or rolled back."""
     rank: int = 0
     """Its place in the order that sinks must see."""
+    written: bytes = b""
+    """What the producer wrote, before any filter changed it."""
 
     def __repr__(self):
         return f"#{self.number}" if self.kind == "good" else f"#{self.number}({self.kind})"
@@ -102,7 +104,7 @@ class Workload:
         splitting = self._plan.splitting
         for _ in range(self._random.randint(1, 3) if splitting else 1):
             self._add_item(entry)
-        parts = [item.data for item in entry.items]
+        parts = [item.written for item in entry.items]
         entry.data = kpl_aggregate(f"key-{entry.lane}", parts).data if splitting == "KPL" else b"\n".join(parts)
         self.entries.append(entry)
 
@@ -110,8 +112,12 @@ class Workload:
         random, kind = self._random, self._random.choice(self._kinds)
         if self._has_huge:
             kind, self._has_huge = "huge", False
-        elif kind == "poison" and self._plan.min_depth is not None:
+        elif kind in ("poison", "late poison") and self._plan.filters_after_buffer:
+            kind = "late poison"
+        elif kind in ("poison", "late poison") and self._plan.min_depth is not None:
             kind = "hopeless"
+        elif kind == "late poison":
+            kind = "poison"
         item = Item(len(self.items), kind, random.choice(["red", "blue"]), random.choice("abc"))
         fields = {"number": item.number, "kind": kind, "colour": item.colour, "group": item.group}
         owed = [] if kind == "unwanted" else [item]
@@ -119,7 +125,10 @@ class Workload:
             event, owed = self._chains.setdefault(entry.lane, _Chain(self._plan.min_depth)).next_event(random, item)
             fields |= event
         padding = {"large": SMALL_QUEUE_BYTES, "huge": _BEYOND_AIRFLOW_BYTES}.get(kind, 0)
-        item.data = json.dumps(fields | {"padding": "x" * padding}).encode()
+        item.written, item.data = (
+            json.dumps(fields | {"stamps": stamps, "padding": "x" * padding}).encode()
+            for stamps in ("", "+" * self._plan.filters_after_buffer)
+        )
         for one in owed:
             one.entry = entry
         entry.owed += owed

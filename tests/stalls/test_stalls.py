@@ -40,9 +40,7 @@ def test_the_runbook_lists_every_way_to_stop():
 
 @traffic
 @pytest.mark.parametrize(("way", "name", "alarm", "minutes"), list(promises()))
-def test_each_way_to_stop_raises_its_alarm_in_time(start, way, name, alarm, minutes, records_every, request):
-    if alarm == "events-without-run" and records_every:
-        request.applymarker(pytest.mark.xfail(reason="newer events hide older ones from the sweep", strict=True))
+def test_each_way_to_stop_raises_its_alarm_in_time(start, way, name, alarm, minutes, records_every):
     route = start(name)
     stop(route, way)
     assert minutes <= LIMIT_MINUTES

@@ -175,7 +175,7 @@ def sweep_denied(route):
 
 @way("Events get no run")
 def no_runs(route):
-    route.each_step = route.world.airflow.queued.clear
+    route.each_step = lambda: route.world.airflow.scheduler.queue.clear()
 
 
 @way("Lambda gives up on a record")

@@ -1,5 +1,6 @@
 """The few things that Headrace asks of Airflow, in both versions of its API."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Entry = dict[str, Any]
 @dataclass(frozen=True)
 class Asset:
     id: int
+    name: str
     uri: str
     consumers: dict[str, float]
     """The DAGs that it schedules, and since when."""
@@ -29,15 +31,24 @@ class Stored:
 
     id: Any
     at: float
-    content: object
+    content: Any
     runs: frozenset[str] = frozenset()
     """The DAGs whose runs have taken an event."""
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A row of Airflow's queue: the DAG is due a run for this asset."""
+
+    dag_id: str
+    at: float
 
 
 class Api(ABC):
     assets: ClassVar[str]
     """What this version calls assets."""
     run_time: ClassVar[str]
+    has_teams: ClassVar[bool]
 
     def __init__(self, client: Client, deadline: Deadline) -> None:
         self._client = client
@@ -48,21 +59,27 @@ class Api(ABC):
         """The active asset with exactly this name, else this URI."""
 
     @abstractmethod
-    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None: ...
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> Stored: ...
 
     @abstractmethod
     def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
         """Oldest first."""
 
     @abstractmethod
-    def is_queued(self, asset: Asset, dag_id: str) -> bool:
-        """Whether an event of the asset waits for the DAG's next run."""
+    def queue(self, asset: Asset, dag_id: str, before: float | None) -> list[Queued]:
+        """The DAG's rows for the asset, and those of other DAGs where they cost no further call."""
 
     @abstractmethod
     def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None: ...
 
-    def newest_events(self, asset: Asset) -> Iterator[Stored]:
-        return map(_event, self._events(asset, {"order_by": "-timestamp"}, limit=2))
+    def version(self) -> tuple[int, int]:
+        text = self._client.get("/version", {}, self._deadline).get("version")
+        if not (found := re.match(r"(\d+)\.(\d+)", str(text))):
+            raise NotNow("Airflow did not say which version it is; check what stands in front of it")
+        return int(found[1]), int(found[2])
+
+    def newest_event(self, asset: Asset) -> Stored | None:
+        return next(map(_event, self._events(asset, {"order_by": "-timestamp"}, limit=1)), None)
 
     def dag(self, dag_id: str) -> Entry | None:
         try:
@@ -73,12 +90,16 @@ class Api(ABC):
         dags = self._client.listing("/dags", {"dag_id_pattern": dag_id}, "dags", self._deadline)
         return next((dag for dag in dags if dag["dag_id"] == dag_id), None)
 
-    def is_running(self, dag_id: str) -> bool:
-        """Whether the scheduler makes runs of the DAG: it is not paused, removed or broken."""
-        dag = self.dag(dag_id)
-        if dag is None or dag.get("is_active") is False:
-            return False
-        return not any(map(dag.get, ("is_paused", "is_stale", "has_import_errors")))
+    def dags(self) -> Iterator[Entry]:
+        return self._client.listing("/dags", {}, "dags", self._deadline, limit=100)
+
+    def dag_details(self, dag_id: str) -> Entry | None:
+        """None also where the path is too long for MWAA."""
+        try:
+            path = f"/dags/{quote(dag_id)}/details"
+            return self._client.get(path, {}, self._deadline) if self._fits(path) else None
+        except NotFound:
+            return None
 
     def runs(self, dag_id: str, since: float, until: float) -> Iterator[Stored]:
         """Oldest first."""
@@ -115,14 +136,15 @@ class Api(ABC):
             if entry[field].rstrip(ending) == wanted.rstrip(ending):
                 consumers = entry.get("scheduled_dags", entry.get("consuming_dags")) or []
                 since = {dag["dag_id"]: _seconds(dag.get("created_at")) for dag in consumers}
-                return Asset(entry["id"], entry["uri"], since)
+                return Asset(entry["id"], entry.get("name", entry["uri"]), entry["uri"], since)
         return None
 
-    def _is_listed(self, path: str, key: str, value: object) -> bool:
+    def _queued(self, path: str, before: float | None) -> list[Entry]:
         try:
-            return any(entry[key] == value for entry in self._client.get(path, {}, self._deadline)["queued_events"])
+            query = {} if before is None else {"before": _iso(before)}
+            return list(self._client.get(path, query, self._deadline)["queued_events"])
         except NotFound:
-            return False
+            return []
 
     def _fits(self, path: str) -> bool:
         return len(path) <= self._client.transport.longest_path
@@ -133,19 +155,22 @@ class ApiV2(Api):
 
     assets = "assets"
     run_time = "run_after"
+    has_teams = True
 
     def find_asset(self, name: str) -> Asset | None:
         return self._search("name", name) or self._search("uri", name)
 
-    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None:
-        self._client.post("/assets/events", lambda: {"asset_id": asset().id, "extra": extra}, self._deadline)
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> Stored:
+        return _event(
+            self._client.post("/assets/events", lambda: {"asset_id": asset().id, "extra": extra}, self._deadline)
+        )
 
     def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
         query = {"timestamp_gte": _iso(since), "timestamp_lte": _iso(until), "order_by": "timestamp"}
         return map(_event, self._events(asset, query))
 
-    def is_queued(self, asset: Asset, dag_id: str) -> bool:
-        return self._is_listed(f"/assets/{asset.id}/queuedEvents", "dag_id", dag_id)
+    def queue(self, asset: Asset, dag_id: str, before: float | None) -> list[Queued]:
+        return list(map(_row, self._queued(f"/assets/{asset.id}/queuedEvents", before)))
 
     def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None:
         body = {"dag_run_id": run_id, "conf": conf, "logical_date": None}
@@ -160,17 +185,23 @@ class ApiV1(Api):
 
     assets = "datasets"
     run_time = "execution_date"
+    has_teams = False
 
     def find_asset(self, name: str) -> Asset | None:
         return self._search("uri", name)
 
-    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> None:
-        self._client.post("/datasets/events", lambda: {"dataset_uri": asset().uri, "extra": extra}, self._deadline)
+    def post_event(self, asset: Callable[[], Asset], extra: Entry) -> Stored:
+        return _event(
+            self._client.post("/datasets/events", lambda: {"dataset_uri": asset().uri, "extra": extra}, self._deadline)
+        )
 
     def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
         # This version cannot filter by time: step back from the end, in growing steps, to an event before `since`.
         query: Query = {"dataset_id": asset.id, "limit": 1, "order_by": "-timestamp"}
-        offset, step = self._client.get("/datasets/events", query, self._deadline)["total_entries"], 4
+        newest = self._client.get("/datasets/events", query, self._deadline)
+        if all(_event(event).at < since for event in newest["dataset_events"]):
+            return
+        offset, step = newest["total_entries"], 4
         later = offset
         while offset > 0 and not self._is_before(asset, offset := max(0, offset - step), since):
             later, step = offset, step * 4
@@ -190,12 +221,12 @@ class ApiV1(Api):
         event = next(self._events(asset, {"order_by": "timestamp"}, offset=offset, limit=1), None)
         return event is not None and _event(event).at < time
 
-    def is_queued(self, asset: Asset, dag_id: str) -> bool:
-        if self._fits(path := f"/dags/{quote(dag_id)}/datasets/queuedEvent"):
-            return self._is_listed(path, "uri", asset.uri)
-        # Where MWAA takes neither path, one needless wake-up is the lesser harm.
+    def queue(self, asset: Asset, dag_id: str, before: float | None) -> list[Queued]:
+        if dag_id and self._fits(path := f"/dags/{quote(dag_id)}/datasets/queuedEvent"):
+            return [_row(row) for row in self._queued(path, before) if row["uri"] == asset.uri]
+        # Where MWAA takes neither path, a needless wake-up is the lesser harm.
         path = f"/datasets/queuedEvent/{quote(asset.uri, safe='')}"
-        return self._fits(path) and self._is_listed(path, "dag_id", dag_id)
+        return list(map(_row, self._queued(path, before))) if self._fits(path) else []
 
     def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None:
         self._client.post(
@@ -210,6 +241,10 @@ def api_for(client: Client, deadline: Deadline) -> Api:
 def _event(event: Entry) -> Stored:
     runs = frozenset(run["dag_id"] for run in event.get("created_dagruns") or [])
     return Stored(event["id"], _seconds(event["timestamp"]), event.get("extra"), runs)
+
+
+def _row(row: Entry) -> Queued:
+    return Queued(row["dag_id"], _seconds(row["created_at"]))
 
 
 def _seconds(text: str | None) -> float:

@@ -1,14 +1,20 @@
-"""Whether an event for an asset would reach a DAG. Airflow accepts one just the same when it would not."""
+"""Whether an event for an asset would reach its DAGs. Airflow accepts one just the same when it would not."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from headrace.airflow.api import Asset, api_for
 from headrace.airflow.client import Client
+from headrace.airflow.consumers import Consumers, Status
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
+from headrace.state.ledger import Account, LedgerStore
 from headrace.state.shared_answers import SharedAnswer
 
 _FRESH_SECONDS = 10
+_LEDGER_FRESH_SECONDS = 60
+_ALL_PAUSED = "every DAG that it schedules is paused or broken; unpause or mend one"
 
 
 @dataclass(frozen=True)
@@ -16,29 +22,67 @@ class _Check:
     name: str
     at: float
     asset: Asset | None
-    all_paused: bool
+    obstacle: str | None
+
+
+def obstacle_to(asset: Asset, consumers: Consumers, accounts: Mapping[str, Account], *, holds: bool) -> str | None:
+    """Why records should wait in their source, and the fix. Without `holds`, a pause is no reason."""
+    dags = list(asset.consumers)
+    if dags and all(consumers.status(dag) is Status.PARTITIONED for dag in dags):
+        return (
+            f"only partitioned DAGs are scheduled on it ({', '.join(dags)}), and Airflow gives them no event without "
+            "a partition key; schedule a DAG on the plain asset"
+        )
+    if not holds:
+        return None
+    ignoring = [dag for dag in dags if dag in accounts and accounts[dag].ignores_us]
+    unlisted = [dag for dag, account in accounts.items() if account.unlisted_since and dag not in dags]
+    broken = list(filter(consumers.has_import_errors, unlisted))
+    if (dags or broken) and not any(consumers.status(dag) is Status.RUNNING for dag in dags if dag not in ignoring):
+        return _ignored_by(ignoring[0]) if ignoring else _ALL_PAUSED
+    if len(dags + broken) < 2 or not consumers.queues_each_event:
+        return None
+    for dag in dags + broken:
+        is_left_out = dag in ignoring or dag in broken or consumers.status(dag) is Status.PAUSED
+        if is_left_out and not consumers.catches_up(dag):
+            return _ignored_by(dag) if dag in ignoring else _would_miss(dag)
+    return None
+
+
+def _ignored_by(dag: str) -> str:
+    return (
+        f"Airflow queues no run of {dag} for this route's events, as when the DAG belongs to a team and the route's "
+        "user does not; add the user to that team"
+    )
+
+
+def _would_miss(dag: str) -> str:
+    return (
+        f"{dag} is paused, draining or broken, and would never get these records; "
+        'unpause or mend it, give it catchup=True, or set when_paused = "deliver"'
+    )
 
 
 class AssetWatch:
-    def __init__(self, name: str, client: Client, shared: SharedAnswer, *, holds_when_paused: bool) -> None:
+    def __init__(self, name: str, client: Client, shared: SharedAnswer, ledger: LedgerStore, *, holds: bool) -> None:
         self._name = name
         self._client = client
         self._shared = shared
-        self._holds_when_paused = holds_when_paused
+        self._ledger = ledger
+        self._holds = holds
         self._check: _Check | None = None
+        self._accounts: Mapping[str, Account] = {}
+        self._accounts_read_at = float("-inf")
 
     def asset(self, deadline: Deadline) -> Asset:
         """The asset, paused or not. Raises NotNow if it is not active."""
-        if (asset := self._fresh_check(deadline).asset) is None:
-            raise NotNow(
-                f"Airflow has no active asset named {self._name!r}; check the name, and that its DAG file imports"
-            )
-        return asset
+        return active(self._fresh_check(deadline).asset, self._name)
 
     def ready_asset(self, deadline: Deadline) -> Asset:
-        if self._fresh_check(deadline).all_paused:
-            raise NotNow(f"every DAG that {self._name!r} schedules is paused or broken; unpause or mend one")
-        return self.asset(deadline)
+        check = self._fresh_check(deadline)
+        if check.obstacle:
+            raise NotNow(f"the asset {self._name!r} is not ready: {check.obstacle}")
+        return active(check.asset, self._name)
 
     def look_again(self, deadline: Deadline) -> None:
         self._check = self._ask_airflow(deadline)
@@ -63,11 +107,25 @@ class AssetWatch:
         return check if self._is_fresh(check, deadline) else None
 
     def _ask_airflow(self, deadline: Deadline) -> _Check:
+        accounts = self._audited(deadline) if self._holds else {}
         api = api_for(self._client, deadline)
         asset = api.find_asset(self._name)
-        consumers = asset.consumers if asset and self._holds_when_paused else {}
-        all_paused = bool(consumers) and not any(map(api.is_running, consumers))
-        check = _Check(self._name, deadline.clock.now(), asset, all_paused)
+        obstacle = obstacle_to(asset, Consumers(api), accounts, holds=self._holds) if asset else None
+        check = _Check(self._name, deadline.clock.now(), asset, obstacle)
         if self._client.pace.contended:
             self._shared.write(asdict(check))
         return check
+
+    def _audited(self, deadline: Deadline) -> Mapping[str, Account]:
+        """What the audit has learnt of the consumers. It changes once a minute at most."""
+        if (now := deadline.clock.now()) - self._accounts_read_at >= _LEDGER_FRESH_SECONDS:
+            with suppress(NotNow):
+                ledger = self._ledger.load()
+                self._accounts, self._accounts_read_at = ledger.accounts if ledger else {}, now
+        return self._accounts
+
+
+def active(asset: Asset | None, name: str) -> Asset:
+    if asset is None:
+        raise NotNow(f"Airflow has no active asset named {name!r}; check the name, and that its DAG file imports")
+    return asset

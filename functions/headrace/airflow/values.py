@@ -24,5 +24,8 @@ def check_value(value: Any, *, in_conf: bool) -> None:
             check_value(child, in_conf=in_conf)
     elif isinstance(value, Decimal):
         raise BadRecord("the value holds a decimal that Airflow would round; give it as a string")
+    elif in_conf and isinstance(value, float) and not -(2**63) < value < 2**64:
+        # PostgreSQL writes it out in full, and it comes back as an integer.
+        raise BadRecord("the value holds a number beyond 64 bits, which fails Airflow's task; give it as a string")
     elif isinstance(value, int) and not -(2**63) <= value < 2**64:
         raise BadRecord("the value holds an integer beyond 64 bits, which fails Airflow's task; give it as a string")

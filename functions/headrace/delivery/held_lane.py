@@ -13,11 +13,12 @@ from headrace.state.checkpoint import Checkpoint
 from headrace.state.checkpoints import Hold
 
 _PROVEN_SPANS = 16
+_ROUNDING = 0.0005
 
 
 def is_from_new_stream(checkpoint: Checkpoint, timestamp: float) -> bool:
-    """Whether a record that the checkpoint covers is too young to be one that was delivered."""
-    return timestamp > max(checkpoint.advanced_at, checkpoint.newest) + CLEARLY_NEWER
+    """Whether a record that the checkpoint covers is younger than every record that it was moved for."""
+    return timestamp > (checkpoint.newest + _ROUNDING if checkpoint.newest else checkpoint.advanced_at + CLEARLY_NEWER)
 
 
 class HeldLane:
@@ -63,7 +64,7 @@ class HeldLane:
         progress = old.progress.advanced(position, spans_of(records[prefix:], finished, passed))
         if progress != old.progress:
             # One absurd timestamp must not blind the check for a re-created topic for good.
-            newest = old.newest if old.newest < now + IMPLAUSIBLE else 0
+            newest = old.newest if old.newest < now + IMPLAUSIBLE else now
             newest = max(newest, *(record.source.timestamp for record in records if record in finished))
             first = next((record for record in records[:prefix] if record.mark > old.progress.position), None)
             latest = ((first.mark, position),) if first and not first.source.lane.is_message else old.latest

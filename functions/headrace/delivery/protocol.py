@@ -115,7 +115,8 @@ class Delivery:
         state.stopped = True
         self._services.count(counters.STOPPED_LANES, 1)
         self._services.log.error(
-            "A lane is stopped: new records lie below its checkpoint, so the stream or topic was created anew. "
+            "A lane is stopped: new records lie below its checkpoint, so the stream or topic was created anew "
+            "or its log was truncated. "
             f"Set generation = {self.sink.scope.generation + 1} in the route's [source] and deploy",
             extra={"sink": self.sink.scope.sink, "lane": lane.name},
         )

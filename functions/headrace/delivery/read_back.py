@@ -7,10 +7,8 @@ from msgspec.structs import replace
 from headrace.delivery.held_lane import HeldLane
 from headrace.model.deadline import Deadline
 from headrace.model.receipt import Arrival
+from headrace.model.timestamps import SINK_CLOCK_MARGIN
 from headrace.sinks.base import Sink
-
-SINK_CLOCK_MARGIN = 60
-"""How far the sink's clock may differ from Lambda's."""
 
 
 def read_back(lanes: Mapping[str, HeldLane], sink: Sink, deadline: Deadline) -> None:

@@ -24,6 +24,11 @@ class Scope(msgspec.Struct, frozen=True):
     sink: str
     generation: int
 
+    @property
+    def sender(self) -> str:
+        """How a receipt names the sink, in every generation."""
+        return digest(f"{self.route}#{self.sink}")
+
     def key(self, lane: Lane) -> str:
         """The lane's checkpoint key."""
         key = f"lane#{self.route}#{self.sink}#{self.generation}#{lane.source}#{lane.name}"

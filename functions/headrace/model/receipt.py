@@ -3,11 +3,16 @@
 Airflow's listings mask any text that contains one of its own passwords, so whatever is matched is a digest or a number.
 """
 
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from headrace.model.errors import NotNow
+from headrace.model.identity import Scope
+from headrace.model.position import format_position
+from headrace.model.record import Record
 
 RECEIPT_KEY = "headrace"
 RECEIPT_VERSION = 1
@@ -17,6 +22,13 @@ class WakeUp(msgspec.Struct, frozen=True):
     event: int
     dags: tuple[str, ...]
     """Digests of the DAG ids for which that event had no run."""
+
+
+class Again(msgspec.Struct, frozen=True, omit_defaults=True):
+    event: int
+    """The event that this one repeats."""
+    dags: tuple[str, ...] = ()
+    """Digests of the DAG ids that it is for. Without any, it is for all."""
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -36,6 +48,11 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     large: str | None = None
     """The S3 URI of the one item, which was too large to travel."""
     wake_up: WakeUp | None = None
+    again: Again | None = None
+    checksum: int | None = None
+    """Of an event's payload, to tell whether a listing shows it unmasked."""
+    origin: int | None = None
+    """A checksum of a run's first source record, to tell it from another that once had the same position."""
 
     def attach(self, payload: dict[str, Any]) -> dict[str, Any]:
         return {**payload, RECEIPT_KEY: msgspec.json.decode(msgspec.json.encode(self))}
@@ -46,6 +63,20 @@ class Arrival(msgspec.Struct, frozen=True):
 
     at: float
     receipt: Receipt | None
+
+
+def checksum(value: object) -> int:
+    """MySQL sorts the keys of what it stores."""
+    return zlib.crc32(msgspec.json.encode(value, order="deterministic"))
+
+
+def spans_in(scope: Scope, records: Sequence[Record]) -> tuple[tuple[str, str, str], ...]:
+    firsts = {record.source.lane: record for record in reversed(records)}
+    lasts = {record.source.lane: record for record in records}
+    return tuple(
+        (scope.lane_id(lane), format_position(firsts[lane].mark), format_position(last.mark))
+        for lane, last in lasts.items()
+    )
 
 
 def receipt_in(extra: object, sender: str) -> Receipt | None:

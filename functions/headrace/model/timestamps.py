@@ -1,5 +1,7 @@
-"""How source timestamps tell a re-created stream from a repeat, for checkpoints and the rollback buffer alike."""
+"""How far timestamps from different clocks can be trusted."""
 
+SINK_CLOCK_MARGIN = 60
+"""Seconds by which a sink's clock may differ from Lambda's."""
 CLEARLY_NEWER = 10
 """Seconds past the newest record taken, beyond which a record at an old position is no repeat."""
 IMPLAUSIBLE = 24 * 3600

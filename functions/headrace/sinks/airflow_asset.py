@@ -1,22 +1,26 @@
 """Asset events, as a watcher would create them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from headrace.airflow.api import api_for
+from headrace.airflow.api import Asset, Stored, api_for
 from headrace.airflow.asset_watch import AssetWatch
 from headrace.airflow.client import NotFound
-from headrace.airflow.stranded import find_stranded
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
 from headrace.model.identity import Scope
 from headrace.model.outcome import Outcome, Parcel
-from headrace.model.receipt import Arrival
+from headrace.model.receipt import Arrival, Receipt, WakeUp
 from headrace.model.services import Services
 from headrace.route.model import AirflowAssetSink
 from headrace.sinks.airflow_base import AirflowBase
+from headrace.sinks.airflow_repost import Repost
+from headrace.sinks.base import SendOnce
 from headrace.sources.base import Source
+from headrace.state.ledger import LedgerStore
 from headrace.state.shared_answers import SharedAnswer
 
 
@@ -25,10 +29,9 @@ class AirflowAsset(AirflowBase):
 
     def __init__(self, config: AirflowAssetSink, scope: Scope, source: Source, services: Services) -> None:
         super().__init__(config, scope, source, services, alone=not (source.batched or config.batch))
-        self._wakes = self._batch if config.wake is None else config.wake
-        self._watch = AssetWatch(
-            config.asset, self.client, SharedAnswer(services, scope), holds_when_paused=config.when_paused == "hold"
-        )
+        self._config = config
+        shared, ledger = SharedAnswer(services, scope), LedgerStore(services, scope)
+        self._watch = AssetWatch(config.asset, self.client, shared, ledger, holds=config.when_paused == "hold")
 
     def check_ready(self, deadline: Deadline) -> None:
         self._watch.ready_asset(deadline)
@@ -46,21 +49,46 @@ class AirflowAsset(AirflowBase):
     def read_back(self, since: float, until: float, deadline: Deadline) -> Iterator[Arrival]:
         return self._arrivals(api_for(self.client, deadline).events(self._watch.asset(deadline), since, until))
 
-    def sweep(self, deadline: Deadline) -> None:
-        api, asset = api_for(self.client, deadline), self._watch.asset(deadline)
-        findings = find_stranded(api, asset, self._sender, deadline.clock.now(), wakes=self._wakes)
-        self._services.count(counters.EVENTS_WITHOUT_RUN, len(findings.without_run))
-        if findings.without_run:
-            self._services.log.error(
-                "Asset events stay without a run; check the scheduler, and the sink's `wake`",
-                extra={"sink": self.scope.sink, "event_ids": sorted(findings.without_run)},
-            )
-        if findings.wake_up:
-            extra = self._receipt(wake_up=findings.wake_up).attach(
-                {"payload": self._payload([])} if self._batch else {}
-            )
-            try:
-                api.post_event(lambda: asset, extra)
-            except (OutcomeUnknown, BadRecord) as error:
-                raise NotNow(f"a wake-up failed, and the next sweep will look again: {error}") from error
-            self._services.count(counters.WAKE_UPS, 1)
+    def sweep(self, deadline: Deadline, send_once: SendOnce) -> None:
+        from headrace.airflow.audit import Audit  # A cold start for a batch does not pay for it.
+
+        wakes = self._batch if self._config.wake is None else self._config.wake
+        posts = _AuditPosts(self, self._services, deadline, send_once, wakes, self._config.repost)
+        Audit(self._config, self.scope, self.client, self._services).run(posts, deadline)
+
+    def wake_up_extra(self, wake_up: WakeUp) -> dict[str, Any]:
+        return self._receipt(wake_up=wake_up).attach({"payload": self._payload([])} if self._batch else {})
+
+
+@dataclass
+class _AuditPosts:
+    """They pass by the pause check: the audit has looked at each DAG itself."""
+
+    sink: AirflowAsset
+    services: Services
+    deadline: Deadline
+    send_once: SendOnce
+    wakes: bool
+    may_name: bool
+
+    def wake(self, asset: Asset, wake_up: WakeUp) -> Stored:
+        try:
+            posted = self._post(asset, self.sink.wake_up_extra(wake_up))
+        except (OutcomeUnknown, BadRecord) as error:
+            raise NotNow(f"a wake-up failed, and the next sweep will look again: {error}") from error
+        self.services.count(counters.WAKE_UPS, 1)
+        return posted
+
+    def repost(
+        self, asset: Asset, event: Stored, receipt: Receipt, dags: Collection[str], *, everyone: bool
+    ) -> Stored | None:
+        post = partial(self._post, asset)
+        repost = Repost(self.sink, post, event, receipt, dags, everyone=everyone, may_name=self.may_name)
+        self.send_once(repost, repost.records, self.deadline)
+        self.services.count(counters.REPOSTS, 1)
+        named = {"sink": self.sink.scope.sink, "event_id": event.id, "dags": sorted(dags)}
+        self.services.log.warning("An asset event that DAGs missed was posted again", extra=named)
+        return repost.posted
+
+    def _post(self, asset: Asset, extra: dict[str, Any]) -> Stored:
+        return api_for(self.sink.client, self.deadline).post_event(lambda: asset, extra)

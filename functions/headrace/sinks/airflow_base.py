@@ -11,10 +11,9 @@ from headrace.airflow.api import Stored
 from headrace.airflow.client import Client
 from headrace.airflow.values import check_value
 from headrace.model.errors import BadRecord
-from headrace.model.identity import Lane, Scope, digest
+from headrace.model.identity import Scope
 from headrace.model.outcome import CallLimits, Parcel
-from headrace.model.position import format_position
-from headrace.model.receipt import RECEIPT_VERSION, Arrival, Receipt, receipt_in
+from headrace.model.receipt import RECEIPT_VERSION, Arrival, Receipt, checksum, receipt_in, spans_in
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import AirflowSink
@@ -43,7 +42,6 @@ class AirflowBase(Sink):
         self._services = services
         self._batch = source.batched or not alone
         self._large = LargePayloads(services, scope)
-        self._sender = digest(f"{scope.route}#{scope.sink}")
 
     def prepare(self, record: Record) -> Parcel:
         item = self._source.item(record)
@@ -58,7 +56,7 @@ class AirflowBase(Sink):
         size += _SEPARATOR_BYTES + (_SPAN_BYTES if record.source.lane.is_message else 0)
         return Parcel(record, record.source.chain, item, size)
 
-    def _content(self, parcels: Sequence[Parcel]) -> dict[str, Any]:
+    def _content(self, parcels: Sequence[Parcel], origin: int | None = None) -> dict[str, Any]:
         """An event's `extra`, or a run's `conf`."""
         items, large = [parcel.content for parcel in parcels], None
         if parcels[0].size > LARGEST_ITEM:
@@ -66,13 +64,16 @@ class AirflowBase(Sink):
             large = self._large.store(record, record.data or b"")
             pointer = self._large.pointer(record).encode()
             items = [self._source.item(msgspec.structs.replace(record, data=pointer, changed=True, structured=False))]
+        payload = self._payload(items)
         receipt = self._receipt(
             records=len(parcels),
-            spans=self._spans(parcels),
+            spans=spans_in(self.scope, [parcel.record for parcel in parcels]),
             newest=parcels[0].newest,
             large=large,
+            checksum=None if self.in_conf else checksum(payload),
+            origin=origin,
         )
-        return receipt.attach({"payload": self._payload(items)})
+        return receipt.attach({"payload": payload})
 
     def _payload(self, items: list[Any]) -> Any:
         return {"status": "success", "message_batch": items} if self._batch else items[0]
@@ -82,19 +83,11 @@ class AirflowBase(Sink):
             version=RECEIPT_VERSION,
             route=self.scope.route,
             sink=self.scope.sink,
-            sender=self._sender,
+            sender=self.scope.sender,
             source=self._source.type,
             batch=self._batch,
             **fields,
         )
 
-    def _spans(self, parcels: Sequence[Parcel]) -> tuple[tuple[str, str, str], ...]:
-        firsts: dict[Lane, Record] = {parcel.record.source.lane: parcel.record for parcel in reversed(parcels)}
-        lasts = {parcel.record.source.lane: parcel.record for parcel in parcels}
-        return tuple(
-            (self.scope.lane_id(lane), format_position(firsts[lane].mark), format_position(last.mark))
-            for lane, last in lasts.items()
-        )
-
     def _arrivals(self, stored: Iterable[Stored]) -> Iterator[Arrival]:
-        return (Arrival(one.at, receipt_in(one.content, self._sender)) for one in stored)
+        return (Arrival(one.at, receipt_in(one.content, self.scope.sender)) for one in stored)

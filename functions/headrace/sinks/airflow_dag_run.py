@@ -1,13 +1,15 @@
 """A DAG run for each batch or record, with the watcher's payload in its `conf`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from headrace.airflow.api import api_for
+from headrace.airflow.api import Api, api_for
 from headrace.airflow.client import Conflict
 from headrace.model.deadline import Deadline
 from headrace.model.identity import Scope
 from headrace.model.outcome import AlreadyStored, Outcome, Parcel
-from headrace.model.receipt import Arrival
+from headrace.model.receipt import Arrival, Receipt, checksum
+from headrace.model.record import SourceRecord
 from headrace.model.services import Services
 from headrace.route.model import AirflowDagRunSink
 from headrace.sinks.airflow_base import AirflowBase
@@ -22,19 +24,48 @@ class AirflowDagRun(AirflowBase):
     def __init__(self, config: AirflowDagRunSink, scope: Scope, source: Source, services: Services) -> None:
         super().__init__(config, scope, source, services, alone=config.per == "record")
         self._dag_id = config.dag_id
+        self._last_origin: tuple[SourceRecord, int] | None = None
 
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:
         first = parcels[0].record
-        run_id = f"headrace__{self.scope.record_id(first.source.lane, first.position)}"
-        api = api_for(self.client, deadline)
-        try:
-            api.post_run(self._dag_id, run_id, self._content(parcels))
-        except Conflict:
-            # Airflow 2 gives the same answer for two runs in one microsecond.
-            if run := api.find_run(self._dag_id, run_id):
-                raise AlreadyStored(next(self._arrivals([run]))) from None
-            raise
+        run_id, origin = (
+            f"headrace__{self.scope.record_id(first.source.lane, first.position)}",
+            self._origin(first.source),
+        )
+        conf, api = self._content(parcels, origin), api_for(self.client, deadline)
+        held = self._post(api, run_id, conf)
+        if held and held.receipt and _is_from_another_stream(held.receipt, first.source, origin):
+            held = self._post(api, f"{run_id}_{origin}", conf)
+        if held:
+            raise AlreadyStored(held)
         return [None] * len(parcels)
 
     def read_back(self, since: float, until: float, deadline: Deadline) -> Iterator[Arrival]:
         return self._arrivals(api_for(self.client, deadline).runs(self._dag_id, since, until))
+
+    def _post(self, api: Api, run_id: str, conf: dict[str, Any]) -> Arrival | None:
+        """The run that has this id already, if one does."""
+        try:
+            api.post_run(self._dag_id, run_id, conf)
+        except Conflict:
+            # Airflow 2 gives the same answer for two runs in one microsecond.
+            if run := api.find_run(self._dag_id, run_id):
+                return next(self._arrivals([run]))
+            raise
+        return None
+
+    def _origin(self, entry: SourceRecord) -> int | None:
+        """From what the producer wrote, which no change to the route alters. A message's id is never used twice."""
+        if entry.lane.is_message:
+            return None
+        if self._last_origin is None or self._last_origin[0] is not entry:  # An aggregate's parts share theirs.
+            written = [record.data for record in self._source.unpack(entry)]
+            self._last_origin = entry, checksum([round(entry.timestamp * 1000), written])
+        return self._last_origin[1]
+
+
+def _is_from_another_stream(receipt: Receipt, entry: SourceRecord, origin: int | None) -> bool:
+    """A topic that is created anew, or whose log is truncated, uses its positions again."""
+    if origin is None:
+        return False
+    return entry.timestamp > receipt.newest if receipt.origin is None else origin != receipt.origin

@@ -1,13 +1,16 @@
 """What a sink is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from headrace.model.deadline import Deadline
 from headrace.model.identity import Scope
 from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.receipt import Arrival
 from headrace.model.record import Record
+
+SendOnce = Callable[["Sink", Sequence[Record], Deadline], None]
+"""Delivers records that a sink made itself, each once. Raises NotNow and BadRecord."""
 
 
 class Sink(ABC):
@@ -34,5 +37,5 @@ class Sink(ABC):
         """All that the sink stored in that time, oldest first. Raises NotNow when it cannot go on."""
         return iter(())
 
-    def sweep(self, deadline: Deadline) -> None:  # noqa: B027 - most sinks need no sweep
+    def sweep(self, deadline: Deadline, send_once: SendOnce) -> None:  # noqa: B027 - most sinks need no sweep
         """Once a minute, see to it that what was delivered is also acted on. Raises NotNow."""

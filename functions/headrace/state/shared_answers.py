@@ -8,7 +8,7 @@ from headrace.model.identity import Scope
 from headrace.model.services import Services
 from headrace.state.checkpoint import number
 
-_VERSION = 1
+_VERSION = 2
 _KEPT_SECONDS = 3600
 
 

@@ -43,8 +43,8 @@ def record(**context):
         time.sleep(0.1)
 
 
-def recorder(dag_id, schedule, max_active_runs=1):
+def recorder(dag_id, schedule, max_active_runs=1, *, catchup=False, outlets=()):
     start = datetime(2024, 1, 1, tzinfo=UTC)
-    with DAG(dag_id, schedule=schedule, start_date=start, catchup=False, max_active_runs=max_active_runs) as dag:
-        record()
+    with DAG(dag_id, schedule=schedule, start_date=start, catchup=catchup, max_active_runs=max_active_runs) as dag:
+        record.override(outlets=list(outlets))()
     return dag

@@ -1,4 +1,4 @@
-"""The user's function in every simulated route."""
+"""The user's functions in the simulated routes."""
 
 from greenlet import getcurrent
 
@@ -11,3 +11,14 @@ def screen(message):
     if b'"hopeless"' in value or (b'"poison"' in value and not invocation.is_fixed):
         raise ValueError("a bad record")
     return b'"unwanted"' not in value
+
+
+def stamp(message):
+    """Run twice, it gives a record that no sink is owed."""
+    return message.value().replace(b'"stamps": "', b'"stamps": "+', 1)
+
+
+def screen_again(message):
+    if b'"late poison"' in message.value()[:400] and not getcurrent().invocation.is_fixed:
+        raise ValueError("a bad record")
+    return True

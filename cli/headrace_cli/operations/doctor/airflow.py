@@ -1,9 +1,11 @@
 """Airflow as the route finds it: the environment, the asset or DAG, and any watcher that is left."""
 
-from headrace.airflow.api import Api, Asset, api_for
+from headrace.airflow.api import Api, api_for
 from headrace.airflow.client import Client
+from headrace.airflow.consumers import Status, status_of
 from headrace.model.deadline import Deadline
 from headrace.route.model import AirflowAssetSink, AirflowDagRunSink, AirflowSink
+from headrace_cli.operations.doctor import consumers
 from headrace_cli.operations.doctor.findings import Visit
 
 _MWAA_CALLS_PER_SECOND = 10
@@ -31,7 +33,7 @@ def check(visit: Visit, sink: AirflowAssetSink | AirflowDagRunSink) -> None:
             "check the name, and that its DAG file imports"
         )
     else:
-        _consumers(visit, api, sink, asset)
+        consumers.check(visit, api, sink, asset)
         if client.major_version(deadline) > 2:  # Airflow 2 has no watchers
             _watchers(visit, client.get(f"/assets/{asset.id}", {}, deadline).get("watchers"))
 
@@ -70,24 +72,12 @@ def _dag(visit: Visit, api: Api, dag_id: str) -> None:
     dag = api.dag(dag_id)
     if dag and dag.get("is_paused"):
         visit.warning(f"the DAG {dag_id} is paused, so its runs are made and stay queued; unpause it")
-    elif api.is_running(dag_id):
+    elif dag and dag.get("scheduling_state") == "draining":
+        visit.warning(f"the DAG {dag_id} is draining, so it starts no new run; unpause it")
+    elif dag and status_of(dag) is not Status.REMOVED and not dag.get("has_import_errors"):
         visit.ok(f"the DAG {dag_id} is unpaused")
     else:
         visit.problem(f"Airflow has no active DAG {dag_id}, so records stay in the source; check that its file imports")
-
-
-def _consumers(visit: Visit, api: Api, sink: AirflowAssetSink, asset: Asset) -> None:
-    paused = [dag for dag in asset.consumers if not api.is_running(dag)]
-    if not asset.consumers:
-        visit.warning(f"no DAG is known to be scheduled on {sink.asset}; those that use Asset.ref are not listed")
-    elif not paused:
-        visit.ok(f"{sink.asset} schedules {', '.join(asset.consumers)}")
-    elif len(paused) == len(asset.consumers) and sink.when_paused == "hold":
-        visit.problem(
-            f"every DAG of {sink.asset} is paused or broken ({', '.join(paused)}), so records stay in the source"
-        )
-    else:
-        visit.warning(f"paused or broken, so starting no run for {sink.asset}: {', '.join(paused)}")
 
 
 def _watchers(visit: Visit, watchers: list[dict[str, str]] | None) -> None:

@@ -1,0 +1,100 @@
+"""Whether the DAGs of an asset get its events."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from headrace.airflow.api import Api, Asset
+from headrace.airflow.asset_watch import obstacle_to
+from headrace.airflow.consumers import Consumers, Status
+from headrace.model.identity import Scope
+from headrace.route.model import AirflowAssetSink
+from headrace.state.ledger import Account, LedgerStore
+from headrace_cli.operations.doctor.findings import Visit
+
+_MOST_NAMED = 5
+
+
+def check(visit: Visit, api: Api, sink: AirflowAssetSink, asset: Asset) -> None:
+    consumers, accounts = Consumers(api), dict[str, Account]()
+    with visit.checking(f"audit {sink.name}"):
+        accounts = _accounts(visit, sink)
+        _misses(visit, accounts)
+    _readiness(visit, consumers, accounts, sink, asset)
+    if api.version() >= (3, 0):
+        _references(visit, api, consumers, {asset.name.rstrip("/"), asset.uri.rstrip("/")})
+    if consumers.queues_each_event:
+        _order(visit, api, asset)
+
+
+def _accounts(visit: Visit, sink: AirflowAssetSink) -> dict[str, Account]:
+    if not (visit.target and visit.target.table):
+        return {}
+    scope = Scope(visit.route.name, sink.name, visit.route.source.generation)
+    ledger = LedgerStore(visit.account.services(visit.target.table), scope).load()
+    return ledger.accounts if ledger else {}
+
+
+def _misses(visit: Visit, accounts: Mapping[str, Account]) -> None:
+    for dag, account in accounts.items():
+        if ids := [str(miss.event) for miss in account.missed]:
+            named = ", ".join(ids[:_MOST_NAMED]) + (f" and {len(ids) - _MOST_NAMED} more" * (len(ids) > _MOST_NAMED))
+            visit.warning(
+                f"no run of {dag or 'any DAG'} took the events {named}; see events-without-run in the runbook"
+            )
+
+
+def _readiness(
+    visit: Visit, consumers: Consumers, accounts: Mapping[str, Account], sink: AirflowAssetSink, asset: Asset
+) -> None:
+    by_status = {status: [dag for dag in asset.consumers if consumers.status(dag) is status] for status in Status}
+    stopped = [dag for dag in asset.consumers if consumers.status(dag) not in (Status.RUNNING, Status.PARTITIONED)]
+    if obstacle := obstacle_to(asset, consumers, accounts, holds=sink.when_paused == "hold"):
+        if len(stopped) == len(asset.consumers) > 0:
+            visit.problem(
+                f"every DAG of {sink.asset} is paused or broken ({', '.join(stopped)}), so records stay in the source"
+            )
+        else:
+            visit.problem(f"records for {sink.asset} stay in the source: {obstacle}")
+        return
+    if not asset.consumers:
+        visit.warning(f"no DAG is known to be scheduled on {sink.asset}; those that use Asset.ref are not listed")
+    elif stopped:
+        visit.warning(f"paused or broken, so starting no run for {sink.asset}: {', '.join(stopped)}")
+    else:
+        visit.ok(f"{sink.asset} schedules {', '.join(by_status[Status.RUNNING])}")
+    if partitioned := by_status[Status.PARTITIONED]:
+        visit.warning(
+            f"partitioned, so getting none of this route's events, which have no key: {', '.join(partitioned)}"
+        )
+
+
+def _references(visit: Visit, api: Api, consumers: Consumers, names: set[str]) -> None:
+    """An asset does not list the DAGs that name it by `Asset.ref`, so each DAG on any asset has to be asked."""
+    for dag in api.dags():
+        if "Asset" not in (dag.get("timetable_summary") or ""):
+            continue
+        if not _refers_to((api.dag_details(dag["dag_id"]) or {}).get("asset_expression"), names):
+            continue
+        fix = "schedule it on Asset(...) instead"
+        if consumers.queues_each_event:
+            visit.warning(f"{dag['dag_id']} is scheduled on Asset.ref, so it misses records while it is paused; {fix}")
+        else:
+            visit.problem(f"{dag['dag_id']} is scheduled on Asset.ref, so this Airflow gives its runs no events; {fix}")
+
+
+def _refers_to(expression: Any, names: set[str]) -> bool:
+    if isinstance(expression, list):
+        return any(_refers_to(part, names) for part in expression)
+    if not isinstance(expression, dict):
+        return False
+    if reference := expression.get("asset_ref"):
+        return any(str(value).rstrip("/") in names for value in reference.values())
+    return _refers_to(list(expression.values()), names)
+
+
+def _order(visit: Visit, api: Api, asset: Asset) -> None:
+    if wide := [dag for dag in asset.consumers if ((api.dag(dag) or {}).get("max_active_runs") or 1) > 1]:
+        visit.warning(
+            f"this Airflow starts a run for each event, several at once, in {', '.join(wide)}; "
+            "set max_active_runs=1 where tasks need their records in order"
+        )

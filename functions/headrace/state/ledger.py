@@ -1,0 +1,96 @@
+"""The audit's memory for one sink: how far each consumer's events are accounted for, and which ones it missed."""
+
+import msgspec
+
+from headrace.model.errors import NotNow, aws_code, or_not_now
+from headrace.model.identity import Scope
+from headrace.model.services import Services
+from headrace.state.checkpoint import number
+
+LEDGER_VERSION = 1
+ANY_DAG = ""
+"""Stands in for the consumers of an asset that lists none: each event must then reach some run."""
+# The last term lets the SDK repeat a write whose answer was lost.
+_UNCHANGED = "attribute_not_exists(pk) OR revision = :revision OR ledger = :ledger"
+
+
+class Miss(msgspec.Struct, array_like=True, omit_defaults=True):
+    """An event that no run of the consumer will ever take."""
+
+    event: int
+    at: float
+    noted_at: int
+    taken: bool = False
+    """Whether another DAG has it, or may still get it."""
+    obstacle: str = ""
+    """Why it can never be posted again."""
+
+
+class Account(msgspec.Struct, omit_defaults=True):
+    """One consumer. Times are Airflow's, except those of our own tries."""
+
+    cursor: float
+    """Every event before this time has had a run, or is in `missed`."""
+    joined_at: float = 0
+    done: set[int] = set()
+    """The same holds for these events, which lie past the cursor."""
+    missed: list[Miss] = []
+    ran_to: float = 0
+    """The time of the latest event that was seen with a run."""
+    watched: float = 0
+    """The time of a later event than the one at the cursor. If it gets a run first, that one was passed over."""
+    woken_for: int = 0
+    first_try: float = 0
+    last_try: float = 0
+    """When the audit began to post for it in vain, and when it last did."""
+    ignores_us: bool = False
+    """Whether Airflow queued nothing for it after the audit's last post, though it was running."""
+    unlisted_since: float = 0
+    """Airflow forgets what schedules a broken DAG until its file is mended."""
+
+
+class Ledger(msgspec.Struct, omit_defaults=True):
+    began_at: float
+    """Earlier events are not audited."""
+    accounts: dict[str, Account] = {}
+
+
+class LedgerStore:
+    """Every method raises NotNow."""
+
+    def __init__(self, services: Services, scope: Scope) -> None:
+        self._services = services
+        self._key = {"pk": {"S": f"lane#{scope.route}#{scope.sink}#audit"}}
+        self._revision = 0
+        self._text = ""
+
+    def load(self) -> Ledger | None:
+        with or_not_now("the audit's table item cannot be read"):
+            dynamodb = self._services.aws("dynamodb")
+            item = dynamodb.get_item(TableName=self._services.table, Key=self._key, ConsistentRead=True).get("Item")
+            if item is None:
+                self._revision, self._text = 0, ""
+                return None
+            if int(item["version"]["N"]) > LEDGER_VERSION:
+                raise NotNow("the audit's table item is from a later release of Headrace; deploy that release again")
+            self._revision, self._text = int(item["revision"]["N"]), item["ledger"]["S"]
+            return msgspec.json.decode(self._text, type=Ledger)
+
+    def save(self, ledger: Ledger) -> None:
+        """Replaces what `load` read. An unchanged ledger costs no write."""
+        if (text := msgspec.json.encode(ledger, order="deterministic").decode()) == self._text:
+            return
+        numbers = {"version": number(LEDGER_VERSION), "revision": number(self._revision + 1)}
+        with or_not_now("the audit's table item cannot be written"):
+            try:
+                self._services.aws("dynamodb").put_item(
+                    TableName=self._services.table,
+                    Item={**self._key, **numbers, "ledger": {"S": text}},
+                    ConditionExpression=_UNCHANGED,
+                    ExpressionAttributeValues={":revision": number(self._revision), ":ledger": {"S": text}},
+                )
+            except Exception as error:
+                if aws_code(error) == "ConditionalCheckFailedException":
+                    raise NotNow("another sweep stored its audit first") from None
+                raise
+        self._revision, self._text = self._revision + 1, text
