@@ -44,7 +44,6 @@ def check(folder, target=HERE):
         ({"source": MSK | {"cluster_arn": MSK["cluster_arn"].replace("1111", "9999")}}, "source.cluster_arn", "deploy"),
         ({"source": OWN_KAFKA | {"secret": None}}, "source.bootstrap_servers", "add secret"),
         ({"source": OWN_KAFKA | {"secret": "kafka-broker"}}, "source.secret", "complete ARN"),
-        ({"source": OWN_KAFKA | {"secret": None, "auth": "iam"}}, "source.auth", "give cluster_arn"),
         ({"source": OWN_KAFKA | {"subnet_ids": ["subnet-01"]}}, "source.security_group_ids", "is missing"),
         ({"source": OWN_KAFKA | {"security_group_ids": ["sg-01"]}}, "source.subnet_ids", "is missing"),
         (

@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 
 from headrace.route import load_route
 from headrace_cdk.outage import retry_seconds
+from tests.smoke.claims import NotTried
 
 ON_DEMAND, PROVISIONED = "smoke_kafka", "smoke_pollers"
 _FAILURES = 12
@@ -44,6 +45,7 @@ def check(site, cluster, claims):
                 ("A disabled mapping says so", "Disabled", kafka.disabled),
             ):
                 claims.check(claim, expected, observe)
+    claims.check("Lambda takes IAM with bootstrap_servers", in_order, kafka.by_brokers)
     delivery = partial(kafka.delivery, PROVISIONED, "pollers", provisioned_pollers=1)
     if claims.check("Provisioned pollers read MSK too", in_order, delivery) and claims.step(
         "Set up: the probe behind provisioned pollers", partial(kafka.install_probe, PROVISIONED)
@@ -64,6 +66,12 @@ class _Kafka:
         self._cluster.send(kind, *records)
         received = self._site.project.receive(len(records), self._site.patience_seconds)
         return received == records, [record.get("n") for record in received]
+
+    def by_brokers(self):
+        if not (brokers := self._cluster.brokers.get("BootstrapBrokerStringSaslIam")):
+            raise NotTried("this cluster does not offer IAM")
+        keys = {"cluster_arn": None, "bootstrap_servers": brokers.split(","), **self._cluster.network()}
+        return self.delivery("smoke_brokers", "brokers", **keys)
 
     def healthy(self):
         return bool(self._site.wait(lambda: self._state() == "Enabled, OK")), self._state()

@@ -21,7 +21,7 @@ _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
 class Cluster:
     def __init__(self, site):
         self._site, self.arn = site, site.cluster_arn
-        self.topics = {kind: f"{site.name}-{kind}" for kind in ("records", "pollers")}
+        self.topics = {kind: f"{site.name}-{kind}" for kind in ("records", "pollers", "brokers")}
         self.groups = set()
         self._asked_for_topics = False
         self.brokers = site.account("kafka").get_bootstrap_brokers(ClusterArn=self.arn)
@@ -35,6 +35,14 @@ class Cluster:
         }
         if self.auth == "iam":
             self._config |= {"sasl.mechanisms": "OAUTHBEARER", "oauth_cb": lambda _: token(site.account.region)}
+
+    def network(self):
+        """The subnets and security groups from which Lambda's pollers would read it by its ARN."""
+        cluster = self._site.account("kafka").describe_cluster_v2(ClusterArn=self.arn)["ClusterInfo"]
+        if brokers := cluster.get("Provisioned", {}).get("BrokerNodeGroupInfo"):
+            return {"subnet_ids": brokers["ClientSubnets"], "security_group_ids": brokers["SecurityGroups"]}
+        vpc = cluster["Serverless"]["VpcConfigs"][0]
+        return {"subnet_ids": vpc["SubnetIds"], "security_group_ids": vpc["SecurityGroupIds"]}
 
     def add_topics(self):
         admin, self._asked_for_topics = self._admin(), True

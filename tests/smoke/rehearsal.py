@@ -61,8 +61,10 @@ class Msk:
         self.topics, self.deleted_topics, self.deleted_groups = {"users-own"}, set(), set()
 
     def api(self, request):
-        assert request.target.endswith("/bootstrap-brokers")
-        return json_response(200, {"bootstrapBrokerStringSaslIam": self._broker.address})
+        if request.target.endswith("/bootstrap-brokers"):
+            return json_response(200, {"bootstrapBrokerStringSaslIam": self._broker.address})
+        brokers = {"clientSubnets": ["subnet-01", "subnet-02"], "securityGroups": ["sg-01"]}
+        return json_response(200, {"clusterInfo": {"provisioned": {"brokerNodeGroupInfo": brokers}}})
 
     def producer(self, config):
         config["oauth_cb"]("")

@@ -95,8 +95,6 @@ def _self_managed(source: KafkaSource, in_vpc: bool, report: Report) -> None:
     brokers = source.bootstrap_servers
     if len(set(brokers)) > _MOST_BROKERS:
         report.error(("source", "bootstrap_servers"), f"Lambda takes up to {_MOST_BROKERS}; a few brokers are enough")
-    if source.authentication == "iam":
-        report.error(("source", "auth"), '"iam" is for MSK; give cluster_arn instead of bootstrap_servers')
     if source.authentication == "none" and not (in_vpc or source.subnet_ids or source.security_group_ids):
         report.error(
             ("source", "bootstrap_servers"),

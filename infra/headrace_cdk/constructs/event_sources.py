@@ -48,8 +48,9 @@ def kafka_connection(source: KafkaSource, policy: Policy, pollers: Network | Non
         access += [("VPC_SUBNET", f"subnet:{id}") for id in dict.fromkeys(pollers.subnet_ids)]
         access += [("VPC_SECURITY_GROUP", f"security_group:{id}") for id in dict.fromkeys(pollers.security_group_ids)]
     connection: dict[str, Any] = {}
-    if access:
-        connection["SourceAccessConfigurations"] = [{"Type": kind, "URI": uri} for kind, uri in access]
+    by_role = [{"Type": "IAM_AUTH"}] if source.bootstrap_servers and source.authentication == "iam" else []
+    if by_role or access:
+        connection["SourceAccessConfigurations"] = by_role + [{"Type": kind, "URI": uri} for kind, uri in access]
     if source.bootstrap_servers:
         # Sorted, since any change to this list replaces the mapping.
         brokers = sorted(set(source.bootstrap_servers))

@@ -30,6 +30,8 @@ def grant_source(policy: Policy, route: Route, resources: Resources, state: Head
             policy.allow_secret(secret)
         if resources.cluster_arn:
             _grant_msk(policy, route.source, route.name, resources.cluster_arn)
+        elif route.source.authentication == "iam":
+            _grant_unnamed_cluster(policy, route.source, route.name)
 
 
 def grant_network(policy: Policy) -> None:
@@ -81,3 +83,19 @@ def _grant_msk(policy: Policy, source: KafkaSource, route_name: str, cluster: st
     policy.allow("kafka-cluster", "Connect DescribeClusterDynamicConfiguration", [cluster])
     policy.allow("kafka-cluster", "DescribeTopic ReadData", topics)
     policy.allow("kafka-cluster", "DescribeGroup AlterGroup", groups)
+
+
+def _grant_unnamed_cluster(policy: Policy, source: KafkaSource, route_name: str) -> None:
+    groups = [source.consumer_group(route_name, topic) for topic in source.topics]
+    for actions, resources in (
+        ("Connect DescribeClusterDynamicConfiguration", ["cluster/*/*"]),
+        ("DescribeTopic ReadData", [f"topic/*/*/{literal(topic)}" for topic in source.topics]),
+        ("DescribeGroup AlterGroup", [f"group/*/*/{literal(group)}" for group in groups]),
+    ):
+        policy.allow(
+            "kafka-cluster",
+            actions,
+            [policy.arn("kafka", resource, account="*", region="*") for resource in resources],
+            wildcard="Brokers' names do not tell their cluster's ARN. The function's code is left out.",
+            conditions={"Null": {_FROM_FUNCTION_CODE: "true"}},
+        )
