@@ -138,6 +138,14 @@ def test_kafka_has_a_mapping_for_each_topic(aws, mappings):
     assert "also reads old" in extra
 
 
+def test_a_kafka_secret_in_another_region_is_a_problem(aws):
+    aws.airflow.add_asset("orders")
+    secret = 'secret = "arn:aws:secretsmanager:eu-west-1:000000000000:secret:kafka-AbCdEf"'
+    write_route(BROKERS, secret, ASSET, "batch = true")
+    (trouble,) = troubles(code=1)
+    assert trouble.startswith("source: problem: its secret is in eu-west-1")
+
+
 def test_the_functions_own_settings_and_overrides_count(aws, stream, mappings):
     overrides = json.dumps({"sinks": {"main": {"asset": "given"}}})
     mappings(stream, ASSET, Timeout=3, Environment={"Variables": {"HEADRACE_OVERRIDES": overrides}})
@@ -257,10 +265,11 @@ def test_mwaas_limits_and_environment(aws):
     aws.emulator.create_stream(aws.name, shards=12)
     write_route(f'[source]\ntype = "Kinesis"\nstream_name = "{aws.name}"', ASSET)
     aws.environments["analytics"] |= {"AirflowVersion": "2.8.1", "WebserverAccessMode": "PRIVATE_ONLY"}
-    version, private, calls = troubles(code=1)
+    version, calls = troubles(code=1)  # invoke reaches a private web server from anywhere
     assert "needs 2.9" in version
-    assert "subnet_ids" in private
     assert "12 invocations at once" in calls
+    write_route(f'[source]\ntype = "Kinesis"\nstream_name = "{aws.name}"', ASSET, 'auth = "web_login"')
+    assert any("problem: its web server is private" in trouble for trouble in troubles(code=1))
     aws.environments.clear()
     (absent,) = troubles(code=1)
     assert "environment analytics does not exist" in absent

@@ -47,9 +47,12 @@ def _environment(visit: Visit, sink: AirflowSink) -> None:
         (visit.ok if state == "available" else visit.warning)(
             f"{sink.mwaa_environment} is {state}, on Airflow {version}"
         )
-    if environment.get("WebserverAccessMode") == "PRIVATE_ONLY" and not visit.route.function.subnet_ids:
-        say = visit.problem if sink.auth == "web_login" else visit.warning
-        say("its web server is private and the route names no VPC; add subnet_ids and security_group_ids to [function]")
+    private = environment.get("WebserverAccessMode") == "PRIVATE_ONLY"
+    if private and sink.auth == "web_login" and not visit.route.function.subnet_ids:
+        visit.problem(
+            "its web server is private and the route names no VPC; add subnet_ids and security_group_ids to "
+            '[function], or use auth = "invoke"'
+        )
 
 
 def _limits(visit: Visit, sink: AirflowAssetSink | AirflowDagRunSink) -> None:

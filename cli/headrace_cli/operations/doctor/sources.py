@@ -7,6 +7,7 @@ from headrace.route import defaults
 from headrace.route.model import KafkaSource, KinesisSource, SqsSource, region_of_queue
 from headrace.sources.sqs_backoff import delay_seconds
 from headrace_cdk.arns import place_of_source
+from headrace_cdk.checks.kafka import misplaced_secrets
 from headrace_cdk.outage import OUTAGE_SECONDS, retry_seconds
 from headrace_cli.operations.doctor.findings import Visit
 from headrace_cli.operations.doctor.function import mappings_of
@@ -104,6 +105,8 @@ def _other_readers(visit: Visit, arn: str) -> None:
 
 
 def _cluster(visit: Visit, source: KafkaSource) -> None:
+    for key, message in misplaced_secrets(source, visit.account.region):
+        (visit.problem if key == "secret" else visit.warning)(f"its {key} {message}")
     if not source.cluster_arn:
         visit.note("only Lambda reaches these brokers; the mapping's last result tells whether it does")
         return
