@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from tests.fakes.airflow_scheduler import Habits, Scheduler
 
 _TOKEN_SECONDS = 24 * 3600
+_FAILS_AIRFLOW_2 = 983_000
+"""Measured on 2.11.2: it answers 500 to a body a little under its limit of 1 MiB."""
 _SENSITIVE_KEY = re.compile("token|secret|password|api_?key|authorization", re.IGNORECASE)
 
 
@@ -125,6 +127,8 @@ class Airflow:
         """The status and the body, for a path without /api/vN."""
         assets = "assets" if self.major == 3 else "datasets"
         body = json.loads(json.dumps(body, allow_nan=False))
+        if self.major == 2 and (size := len(json.dumps(body))) > _FAILS_AIRFLOW_2:
+            return (413 if size > 2**20 else 500), {}
         routes = [
             ("GET /version", lambda: (200, {"version": f"{self.major}.{self.minor}.0"})),
             (f"GET /{assets}", lambda: self._find_assets(assets, query)),

@@ -27,6 +27,7 @@ from tests.function.routes import (
     failed,
     in_asset,
     in_queue,
+    in_runs,
     values_in,
 )
 
@@ -196,3 +197,11 @@ def test_s3_gets_ouras_blocks_as_cbor_and_other_records_under_their_identity(wor
     objects = world.s3.under("out", "mainnet/")
     assert objects.pop("mainnet/42.ab12") == b"\x82\x01\x02"
     assert list(objects.values()) == [b"same", b"same"]
+
+
+@pytest.mark.parametrize("world", [2], indirect=True)
+@pytest.mark.parametrize("sink", [ASSET, DAG_RUN], ids=["asset", "run"])
+def test_a_full_event_stays_under_the_size_at_which_airflow_2_fails(world, deploy, sink):
+    values = [f"{number:04}" + "x" * 10_000 for number in range(150)]
+    assert deploy(KINESIS, sink)(kinesis_event(values)) == DONE
+    assert in_asset(world) + [value for run in in_runs(world) for value in run] == values

@@ -34,6 +34,7 @@ class AirflowAsset(AirflowBase):
         self._watch = AssetWatch(config.asset, self.client, shared, ledger, holds=config.when_paused == "hold")
 
     def check_ready(self, deadline: Deadline) -> None:
+        super().check_ready(deadline)
         self._watch.ready_asset(deadline)
 
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:

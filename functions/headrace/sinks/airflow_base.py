@@ -10,6 +10,7 @@ import msgspec
 from headrace.airflow.api import Stored
 from headrace.airflow.client import Client
 from headrace.airflow.values import check_value
+from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.identity import Scope
 from headrace.model.outcome import CallLimits, Parcel
@@ -23,6 +24,8 @@ from headrace.state.large_payloads import LargePayloads
 
 LARGEST_ITEM = 4_000_000
 """MWAA's responses echo the event, and end at 6 MB."""
+_AIRFLOW_2_BYTES = 900_000
+"""It answers 500 to a body a little under its limit of 1 MiB, and 413 only above that."""
 _ENVELOPE_BYTES = 500
 _SPAN_BYTES = 100
 _SEPARATOR_BYTES = 16
@@ -42,6 +45,10 @@ class AirflowBase(Sink):
         self._services = services
         self._batch = source.batched or not alone
         self._large = LargePayloads(services, scope)
+
+    def check_ready(self, deadline: Deadline) -> None:
+        if self.client.major_version(deadline) == 2 and self.limits.size > _AIRFLOW_2_BYTES:
+            self.limits = msgspec.structs.replace(self.limits, size=_AIRFLOW_2_BYTES)
 
     def prepare(self, record: Record) -> Parcel:
         item = self._source.item(record)
