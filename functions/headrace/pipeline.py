@@ -59,7 +59,7 @@ class Pipeline:
             records = self.next_slice(waiting, deadline, self.filters)
             failed_chains = self._deliver(records, tally, deadline)
             if waiting:
-                waiting = deque(entry for entry in waiting if entry.chain not in failed_chains)
+                waiting = deque(entry for entry in waiting if entry.order_key not in failed_chains)
                 self._skip_delivered(waiting, acknowledged)
         failed = [entry for entry in entries if entry not in acknowledged]
         self.services.count(counters.FAILED, len(failed))
@@ -135,8 +135,8 @@ class Pipeline:
         for record in records:
             entry = record.source
             if entry in failed:
-                failed_chains.add(entry.chain)
-            if entry.chain not in failed_chains:
+                failed_chains.add(entry.order_key)
+            if entry.order_key not in failed_chains:
                 tally.acknowledged.add(entry)
                 if record not in matched:
                     unsent[_UNSENT[record.verdict]] += 1

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from headrace import decoding
 from headrace.filters.base import apply_filters
-from headrace.filters.resuming import resume
+from headrace.filters.rollback_buffer.resuming import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, UnknownEvent
 from headrace.model.expression import NEEDS_A_FIELD

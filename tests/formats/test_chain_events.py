@@ -1,6 +1,6 @@
 import pytest
 
-from headrace.model.chain import Block, block_of, read_event
+from headrace.filters.rollback_buffer.chain import Block, block_of, read_event
 from headrace.model.errors import BadRecord
 from headrace.model.values import BOM
 from tests.formats.chains import event, point, v1_event

@@ -141,9 +141,9 @@ class History:
                 return source.raw["at"]
             assert record.verdict in (None, Verdict.BUFFERED)
             if record.verdict is None:
-                assert self.seen.setdefault((source.chain, record.position), record.data) == record.data
-                if record.position > self.checkpoints.get(source.chain, (-1, 0)):
-                    self.checkpoints[source.chain] = record.position
+                assert self.seen.setdefault((source.order_key, record.position), record.data) == record.data
+                if record.position > self.checkpoints.get(source.order_key, (-1, 0)):
+                    self.checkpoints[source.order_key] = record.position
                     self.received[record.key].append(record.data)
             done = source.raw["at"] + 1
         return done

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from headrace.sources.sqs import Sqs
+from headrace.sources.sqs.runtime import Sqs
 from headrace.testing import sqs_event
 from tests.formats.support import SQS, Decoding, make_route, make_services, run_filters
 

@@ -11,8 +11,8 @@ from headrace.model.errors import BadRecord
 from headrace.model.position import WHOLE, format_position, parse_position
 from headrace.model.progress import Progress
 from headrace.model.values import dump_json, parse_json, read_value
-from headrace.sinks.sqs_message import group_id, message_body
-from headrace.sources import kpl
+from headrace.sinks.aws_sqs.message import group_id, message_body
+from headrace.sources.kinesis import kpl
 from tests.fakes.sqs import Sqs
 from tests.function.aggregates import Aggregate, framed
 

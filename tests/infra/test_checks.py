@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from headrace.route import RouteError, load_route
-from headrace.sources.sqs_backoff import delay_seconds
+from headrace.sources.sqs.backoff import delay_seconds
 from headrace_cdk import names, outage
 from headrace_cdk.arns import Place
 from headrace_cdk.checks import check_files

@@ -10,15 +10,15 @@ from headrace.airflow.audit.mending import Mending, Unaccounted
 from headrace.airflow.audit.survey import Survey
 from headrace.airflow.mwaa import MwaaTransport
 from headrace.delivery.sending import Sending
-from headrace.filters.chain_intake import ChainIntake
+from headrace.filters.rollback_buffer.intake import ChainIntake
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
 from headrace.model.outcome import AlreadyStored
 from headrace.replay import Replay
-from headrace.sinks.airflow_asset import AirflowAsset
-from headrace.sinks.airflow_dag_run import AirflowDagRun
-from headrace.sinks.aws_sqs import AwsSqs
-from headrace.sources.kafka import Kafka
-from headrace.sources.kinesis import Kinesis
+from headrace.sinks.airflow_asset.runtime import AirflowAsset
+from headrace.sinks.airflow_dag_run.runtime import AirflowDagRun
+from headrace.sinks.aws_sqs.runtime import AwsSqs
+from headrace.sources.kafka.runtime import Kafka
+from headrace.sources.kinesis.runtime import Kinesis
 from headrace.state.checkpoints import Checkpoints
 from headrace.state.dead_letters import DeadLetter, Released
 

@@ -130,7 +130,7 @@ class Delivery:
         waiting: set[str] = set()
         newest = max((record.source.timestamp for record in records), default=0)
         for record in records:
-            chain = record.source.chain
+            chain = record.source.order_key
             if record in finished or chain in waiting:
                 continue
             verdict = wanted[record]

@@ -6,10 +6,10 @@ from headrace.model.services import Services
 from headrace.route.model import KafkaSource, Route, SqsSource
 
 _TYPES = {
-    "Where": "where.Where",
-    "Map": "map.Map",
-    "Python": "python.Python",
-    "RollbackBuffer": "rollback_buffer.RollbackBuffer",
+    "Where": "where.runtime.Where",
+    "Map": "map.runtime.Map",
+    "Python": "python.runtime.Python",
+    "RollbackBuffer": "rollback_buffer.runtime.RollbackBuffer",
 }
 
 
@@ -27,7 +27,7 @@ def build_filters(route: Route, services: Services) -> list[Filter]:
     filters = [_build(_TYPES[config.type], config, route, services) for config in route.filters]
     source = route.source
     if isinstance(source, KafkaSource):
-        name = "python.ApplyFunction" if source.apply_function else "tombstones.Tombstones"
+        name = "python.runtime.ApplyFunction" if source.apply_function else "tombstones.Tombstones"
         filters.insert(0, _build(name, source, route, services))
     return filters
 

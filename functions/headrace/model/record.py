@@ -19,8 +19,8 @@ class SourceRecord(msgspec.Struct, eq=False, gc=False):
     lane: Lane
     sequence: int
     """The sequence number or offset. For SQS, a FIFO message's sequence number, else 0."""
-    chain: str
-    """Source records with one chain are delivered in order, and the first failure stops the rest."""
+    order_key: str
+    """Source records with the same key are delivered in order, and the first failure stops the rest."""
     timestamp: float
     raw: dict[str, Any]
     """The entry as Lambda gave it."""

@@ -17,6 +17,6 @@ _MODULES = {
 
 
 def build_sink(config: SinkConfig, route: Route, source: Source, services: Services) -> Sink:
-    sink_class = getattr(import_module(f"{__name__}.{_MODULES[config.type]}"), config.type)
+    sink_class = getattr(import_module(f"{__name__}.{_MODULES[config.type]}.runtime"), config.type)
     sink: Sink = sink_class(config, Scope(route.name, config.name, route.source.generation), source, services)
     return sink

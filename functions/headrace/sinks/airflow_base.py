@@ -61,7 +61,7 @@ class AirflowBase(Sink):
         # boto3 escapes all that is not ASCII.
         size = len(encoded) if encoded.isascii() else len(json.dumps(item))
         size += _SEPARATOR_BYTES + (_SPAN_BYTES if record.source.lane.is_message else 0)
-        return Parcel(record, record.source.chain, item, size)
+        return Parcel(record, record.source.order_key, item, size)
 
     def _content(self, parcels: Sequence[Parcel], origin: int | None = None) -> dict[str, Any]:
         """An event's `extra`, or a run's `conf`."""

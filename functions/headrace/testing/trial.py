@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace.filters.base import Filter
-from headrace.filters.resuming import resume
+from headrace.filters.rollback_buffer.resuming import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record, SourceRecord, Verdict

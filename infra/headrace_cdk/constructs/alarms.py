@@ -16,7 +16,7 @@ from constructs import Construct
 from headrace.model import counters
 from headrace.route import Route, defaults
 from headrace.route.model import AirflowAssetSink, AwsS3Sink, KafkaSource, KinesisSource, SqsSource
-from headrace.sources.sqs_backoff import LONGEST_DELAY
+from headrace.sources.sqs.backoff import LONGEST_DELAY
 from headrace_cdk import names
 from headrace_cdk.constructs.metrics import RouteMetrics
 from headrace_cdk.outage import retry_seconds

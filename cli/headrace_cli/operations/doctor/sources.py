@@ -5,7 +5,7 @@ from typing import Any
 
 from headrace.route import defaults
 from headrace.route.model import KafkaSource, KinesisSource, SqsSource, region_of_queue
-from headrace.sources.sqs_backoff import delay_seconds
+from headrace.sources.sqs.backoff import delay_seconds
 from headrace_cdk.arns import place_of_source
 from headrace_cdk.checks.kafka import misplaced_secrets
 from headrace_cdk.outage import OUTAGE_SECONDS, retry_seconds

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from headrace.filters.base import Filter, apply_filters
-from headrace.model.chain import read_event
+from headrace.filters.rollback_buffer.chain import read_event
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.limits import TOO_DEEP, TOO_MANY_VALUES

@@ -11,8 +11,8 @@ from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import AwsSqsSink, region_of_queue
+from headrace.sinks.aws_sqs.message import group_id, message_body
 from headrace.sinks.base import Sink
-from headrace.sinks.sqs_message import group_id, message_body
 from headrace.sources.base import Source
 from headrace.state.large_payloads import LargePayloads
 

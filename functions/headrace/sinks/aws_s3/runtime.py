@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from headrace.model.chain import block_of
+from headrace.filters.rollback_buffer.chain import block_of
 from headrace.model.deadline import Deadline
 from headrace.model.errors import or_not_now
 from headrace.model.identity import Scope

@@ -1,4 +1,4 @@
-"""SQS: each message is a lane, and a FIFO group is a chain of them."""
+"""SQS: each message is a lane, and those of a FIFO group keep their order."""
 
 import contextlib
 import hashlib
@@ -11,7 +11,7 @@ from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
 from headrace.route.model import SqsSource
 from headrace.sources.base import Event, Source, as_text, from_base64, item_failures, report_wait
-from headrace.sources.sqs_backoff import Backoff
+from headrace.sources.sqs.backoff import Backoff
 
 _ATTRIBUTE_KEYS = {"dataType": "DataType", "stringValue": "StringValue", "binaryValue": "BinaryValue"}
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from headrace.filters.base import Filter, RecordFilter
-from headrace.filters.chain_intake import ChainIntake
-from headrace.model.chain import ChainEvent, read_event
+from headrace.filters.rollback_buffer.chain import ChainEvent, read_event
+from headrace.filters.rollback_buffer.held_blocks import HeldBlocks, HeldEvent
+from headrace.filters.rollback_buffer.held_chain import Run
+from headrace.filters.rollback_buffer.intake import ChainIntake
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
-from headrace.model.held_chain import Run
 from headrace.model.record import Held, Record, Verdict
 from headrace.model.services import Services
 from headrace.route.model import KafkaSource, RollbackBufferFilter, Route
 from headrace.state.bucket import Bucket
-from headrace.state.held_blocks import HeldBlocks, HeldEvent
 
 _INDEXES_PER_RECORD = 10**9
 """Each incoming record has a range of indexes, so that none depends on what became of its siblings."""
@@ -50,7 +50,7 @@ class RollbackBuffer(Filter):
 
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
         _block_behind(records)
-        starts = {record.source.chain: record.source.sequence for record in reversed(records)}
+        starts = {record.source.order_key: record.source.sequence for record in reversed(records)}
         events = _read_events(records)
         intakes = self._intakes(records)
 
@@ -146,8 +146,8 @@ def _block_behind(records: Sequence[Record]) -> None:
     """No event may overtake one that has to wait."""
     waiting = set()
     for record in records:
-        if record.verdict is Verdict.BLOCKED or record.source.chain in waiting:
-            waiting.add(record.source.chain)
+        if record.verdict is Verdict.BLOCKED or record.source.order_key in waiting:
+            waiting.add(record.source.order_key)
             record.verdict = Verdict.BLOCKED
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from headrace.filters.rollback_buffer.chain import ChainEvent
+from headrace.filters.rollback_buffer.held_blocks import Cursor, HeldBlocks, HeldEvent, Manifest
+from headrace.filters.rollback_buffer.held_chain import Run
 from headrace.model import counters
-from headrace.model.chain import ChainEvent
 from headrace.model.errors import NotNow
-from headrace.model.held_chain import Run
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
 from headrace.model.timestamps import CLEARLY_NEWER, IMPLAUSIBLE
-from headrace.state.held_blocks import Cursor, HeldBlocks, HeldEvent, Manifest
 
 _REMEMBERED_SHARDS = 64
 
@@ -73,7 +73,7 @@ class ChainIntake:
 
 def _forget_delivered(manifest: Manifest, fresh: Sequence[Record], starts: Mapping[str, int]) -> None:
     """A batch starts past a source record only once every sink has what that released."""
-    for key, start in {_cursor_key(record.source): starts[record.source.chain] for record in fresh}.items():
+    for key, start in {_cursor_key(record.source): starts[record.source.order_key] for record in fresh}.items():
         cursor = manifest.cursors[key]
         cursor.floor = max(cursor.floor, start)
         cursor.applied = {sequence: by for sequence, by in cursor.applied.items() if sequence >= cursor.floor}
@@ -82,7 +82,7 @@ def _forget_delivered(manifest: Manifest, fresh: Sequence[Record], starts: Mappi
 
 
 def _cursor_key(source: SourceRecord) -> str:
-    return f"{source.lane.source}#{source.chain}"
+    return f"{source.lane.source}#{source.order_key}"
 
 
 def _entry_key(record: Record) -> str:

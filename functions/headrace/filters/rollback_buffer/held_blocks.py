@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from headrace.filters.rollback_buffer.held_chain import HeldChain, Run
 from headrace.model.errors import NotNow, aws_code, or_not_now
-from headrace.model.held_chain import HeldChain, Run
 from headrace.model.identity import digest
 from headrace.model.services import Services
 from headrace.state.bucket import Bucket

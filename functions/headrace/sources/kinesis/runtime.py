@@ -10,8 +10,8 @@ from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
 from headrace.route.model import KinesisSource
-from headrace.sources import kpl
 from headrace.sources.base import Event, Source, from_base64, item_failures, report_wait
+from headrace.sources.kinesis import kpl
 
 
 class Kinesis(Source):

@@ -16,8 +16,8 @@ from headrace.model.outcome import Outcome, Parcel
 from headrace.model.receipt import Arrival, Receipt, WakeUp
 from headrace.model.services import Services
 from headrace.route.model import AirflowAssetSink
+from headrace.sinks.airflow_asset.repost import Repost
 from headrace.sinks.airflow_base import AirflowBase
-from headrace.sinks.airflow_repost import Repost
 from headrace.sinks.base import SendOnce
 from headrace.sources.base import Source
 from headrace.state.ledger import LedgerStore

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import msgspec
 
-from headrace.model.chain import ORIGIN, Action, ChainEvent, Point
+from headrace.filters.rollback_buffer.chain import ORIGIN, Action, ChainEvent, Point
 
 _REMEMBERED_POINTS = 100
 _slot = attrgetter("point.slot")
