@@ -10,7 +10,7 @@ from headrace.airflow.logins import GATEWAY_FIX, log_in_to_mwaa, log_in_with_sec
 from headrace.airflow.mwaa import MwaaTransport
 from headrace.airflow.pace import Pace
 from headrace.airflow.reasons import reason_in
-from headrace.airflow.transport import Query, Reply, Transport
+from headrace.airflow.transport import Method, Query, Reply, Transport
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
@@ -120,7 +120,7 @@ class Client:
         return _refusal(reply, path)
 
     def _request(
-        self, method: str, path: str, query: Query, body: Callable[[], object], deadline: Deadline
+        self, method: Method, path: str, query: Query, body: Callable[[], object], deadline: Deadline
     ) -> tuple[object, Reply]:
         """The body that was sent, and the reply."""
         while True:

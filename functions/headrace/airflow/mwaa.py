@@ -1,13 +1,18 @@
 """MWAA's InvokeRestApi."""
 
+from typing import TYPE_CHECKING, Any
+
 from botocore.exceptions import ClientError, ConnectTimeoutError, EndpointConnectionError, NoCredentialsError
 
 from headrace.airflow.answers import major_version_in
 from headrace.airflow.reasons import without_payload
-from headrace.airflow.transport import Query, Reply
+from headrace.airflow.transport import Method, Query, Reply
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow, OutcomeUnknown, aws_code, describe
 from headrace.model.services import Services
+
+if TYPE_CHECKING:
+    from types_boto3_mwaa.type_defs import InvokeRestApiRequestTypeDef
 
 _FIXES = {
     "AccessDeniedException": (
@@ -38,8 +43,8 @@ class MwaaTransport:
     def forget(self) -> None:
         self._major = None
 
-    def request(self, method: str, path: str, query: Query, body: object, deadline: Deadline) -> Reply:
-        arguments: dict[str, object] = {"Name": self._environment, "Method": method, "Path": path}
+    def request(self, method: Method, path: str, query: Query, body: Any, deadline: Deadline) -> Reply:
+        arguments: InvokeRestApiRequestTypeDef = {"Name": self._environment, "Method": method, "Path": path}
         if query:
             arguments["QueryParameters"] = dict(query)
         if body is not None:
@@ -60,7 +65,8 @@ class MwaaTransport:
         return _relayed(reply["RestApiStatusCode"], reply.get("RestApiResponse"), int(size))
 
     def _refusal(self, error: ClientError, sent: object) -> Reply:
-        response, code = error.response, aws_code(error) or ""
+        response: dict[str, Any] = dict(error.response)
+        code = aws_code(error) or ""
         if status := response.get("RestApiStatusCode"):
             return _relayed(status, response.get("RestApiResponse"))
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from headrace.model.deadline import Deadline
 
+Method = Literal["GET", "POST"]
 Query = Mapping[str, str | int]
 
 
@@ -22,7 +23,7 @@ class Transport(Protocol):
     def major_version(self, deadline: Deadline) -> int | None:
         """None when throttled. Raises NotNow."""
 
-    def request(self, method: str, path: str, query: Query, body: object, deadline: Deadline) -> Reply:
+    def request(self, method: Method, path: str, query: Query, body: Any, deadline: Deadline) -> Reply:
         """`path` omits `/api/vN`. Throttling is a 429.
 
         Raises NotNow if the request did not reach Airflow, and OutcomeUnknown if it may have.

@@ -13,6 +13,7 @@ from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.model.values import BOM
 from headrace.route.model import ExtendedDecoder, Route
+from headrace.state import keys
 
 
 class _Pointer(msgspec.Struct):
@@ -43,7 +44,7 @@ class SqsExtended:
         place = f"s3://{pointer.bucket}/{pointer.key}"
         if self._buckets and pointer.bucket not in self._buckets:
             raise BadRecord("the pointer names a bucket that is not in `buckets`; add it if you trust it", place)
-        if pointer.bucket == self._services.bucket and not pointer.key.startswith("large/"):
+        if pointer.bucket == self._services.bucket and not pointer.key.startswith(keys.LARGE_RECORDS):
             raise BadRecord("the pointer leads to Headrace's own state, which is never forwarded", place)
         try:
             return [self._fetch(pointer, place)]

@@ -6,6 +6,8 @@ import msgspec
 
 from headrace.model.position import Position, format_position
 
+LANE_ITEMS = "lane"
+
 
 class Lane(msgspec.Struct, frozen=True, cache_hash=True):
     """What is ordered: a shard, a topic partition, or one SQS message."""
@@ -29,9 +31,14 @@ class Scope(msgspec.Struct, frozen=True):
         """How a receipt names the sink, in every generation."""
         return digest(f"{self.route}#{self.sink}")
 
+    @property
+    def prefix(self) -> str:
+        """How the keys of all the sink's table items begin."""
+        return f"{LANE_ITEMS}#{self.route}#{self.sink}#"
+
     def key(self, lane: Lane) -> str:
         """The lane's checkpoint key."""
-        key = f"lane#{self.route}#{self.sink}#{self.generation}#{lane.source}#{lane.name}"
+        key = f"{self.prefix}{self.generation}#{lane.source}#{lane.name}"
         return f"{key}#{lane.replay}" if lane.replay else key
 
     def lane_id(self, lane: Lane) -> str:

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
+
+if TYPE_CHECKING:
+    from types_boto3_dynamodb import DynamoDBClient
+    from types_boto3_glue import GlueClient
+    from types_boto3_lambda import LambdaClient
+    from types_boto3_mwaa import MWAAClient
+    from types_boto3_s3 import S3Client
+    from types_boto3_secretsmanager import SecretsManagerClient
+    from types_boto3_sqs import SQSClient
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,8 +28,30 @@ class Clock(Protocol):
 
 
 class AwsClients(Protocol):
-    def __call__(self, service: str, region: str | None = None, *, retry: bool = True) -> Any:
-        """A boto3 client. With `retry=False` it never repeats a request."""
+    """Gives a boto3 client. With `retry=False` that never repeats a request."""
+
+    @overload
+    def __call__(
+        self, service: Literal["dynamodb"], region: str | None = None, *, retry: bool = True
+    ) -> "DynamoDBClient": ...
+    @overload
+    def __call__(self, service: Literal["glue"], region: str | None = None, *, retry: bool = True) -> "GlueClient": ...
+    @overload
+    def __call__(self, service: Literal["mwaa"], region: str | None = None, *, retry: bool = True) -> "MWAAClient": ...
+    @overload
+    def __call__(self, service: Literal["s3"], region: str | None = None, *, retry: bool = True) -> "S3Client": ...
+    @overload
+    def __call__(
+        self, service: Literal["secretsmanager"], region: str | None = None, *, retry: bool = True
+    ) -> "SecretsManagerClient": ...
+    @overload
+    def __call__(self, service: Literal["sqs"], region: str | None = None, *, retry: bool = True) -> "SQSClient": ...
+    @overload
+    def __call__(
+        self, service: Literal["lambda"], region: str | None = None, *, retry: bool = True
+    ) -> "LambdaClient": ...
+    @overload
+    def __call__(self, service: str, region: str | None = None, *, retry: bool = True) -> Any: ...
 
 
 @dataclass(frozen=True)

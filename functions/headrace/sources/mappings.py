@@ -1,6 +1,6 @@
 """The function's event source mappings as Lambda has them now, which the route file cannot tell."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from botocore.exceptions import ConnectionError as NotConnected
@@ -8,6 +8,12 @@ from botocore.exceptions import HTTPClientError
 
 from headrace.model.errors import NotNow, aws_code, describe
 from headrace.model.services import Services
+
+if TYPE_CHECKING:
+    from types_boto3_lambda.type_defs import (
+        EventSourceMappingConfigurationTypeDef,
+        ListEventSourceMappingsRequestTypeDef,
+    )
 
 
 class LambdaOutOfReach(NotNow):
@@ -23,7 +29,7 @@ class LiveMapping(msgspec.Struct, frozen=True):
     heeds_failure_lists: bool
 
     @classmethod
-    def of(cls, listed: dict[str, Any]) -> "LiveMapping":
+    def of(cls, listed: "EventSourceMappingConfigurationTypeDef") -> "LiveMapping":
         return cls(
             listed["UUID"],
             next(iter(listed.get("Topics") or ()), None),
@@ -36,7 +42,8 @@ class LiveMapping(msgspec.Struct, frozen=True):
 
 def live_mappings(services: Services, function_name: str) -> list[LiveMapping]:
     """Raises NotNow."""
-    query, mappings = {"FunctionName": function_name}, []
+    query: ListEventSourceMappingsRequestTypeDef = {"FunctionName": function_name}
+    mappings = []
     try:
         while True:
             page = services.aws("lambda", retry=False).list_event_source_mappings(**query)

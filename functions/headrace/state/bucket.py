@@ -1,10 +1,13 @@
 """The state bucket. Every call may be repeated, and raises NotNow when it fails."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from headrace.model.errors import aws_code, or_not_now
 from headrace.model.services import Services
+
+if TYPE_CHECKING:
+    from types_boto3_s3.type_defs import ListObjectsV2OutputTypeDef, ListObjectsV2RequestTypeDef
 
 
 class Bucket:
@@ -19,7 +22,7 @@ class Bucket:
     def get(self, key: str) -> bytes | None:
         with or_not_now("the state bucket cannot be read"):
             try:
-                return bytes(self._aws("s3").get_object(Bucket=self.name, Key=key)["Body"].read())
+                return self._aws("s3").get_object(Bucket=self.name, Key=key)["Body"].read()
             except Exception as error:
                 if aws_code(error) == "NoSuchKey":
                     return None
@@ -30,17 +33,17 @@ class Bucket:
             self._aws("s3").delete_object(Bucket=self.name, Key=key)
 
     def keys(self, prefix: str) -> Iterator[str]:
-        for page in self._pages(Prefix=prefix):
+        for page in self._pages({"Bucket": self.name, "Prefix": prefix}):
             yield from (entry["Key"] for entry in page.get("Contents", []))
 
     def folders(self, prefix: str) -> Iterator[str]:
-        for page in self._pages(Prefix=prefix, Delimiter="/"):
+        for page in self._pages({"Bucket": self.name, "Prefix": prefix, "Delimiter": "/"}):
             yield from (entry["Prefix"] for entry in page.get("CommonPrefixes", []))
 
-    def _pages(self, **query: str) -> Iterator[dict[str, Any]]:
+    def _pages(self, query: "ListObjectsV2RequestTypeDef") -> Iterator["ListObjectsV2OutputTypeDef"]:
         while True:
             with or_not_now("the state bucket cannot be listed"):
-                page = self._aws("s3").list_objects_v2(Bucket=self.name, **query)
+                page = self._aws("s3").list_objects_v2(**query)
             yield page
             if not page.get("IsTruncated"):
                 return

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +11,10 @@ from headrace.model.identity import Lane, Scope
 from headrace.model.position import WHOLE
 from headrace.model.services import Services
 from headrace.state.checkpoint import CHECKPOINT_VERSION, Checkpoint, Item, number
+
+if TYPE_CHECKING:
+    from types_boto3_dynamodb import DynamoDBClient
+    from types_boto3_dynamodb.type_defs import PutTypeDef
 
 T = TypeVar("T")
 
@@ -42,7 +46,7 @@ class Checkpoints:
         self._scope = scope
 
     @property
-    def _dynamodb(self) -> Any:
+    def _dynamodb(self) -> "DynamoDBClient":
         return self._services.aws("dynamodb")
 
     def claim(self, lanes: Sequence[Lane], hold: Hold) -> dict[Lane, Checkpoint]:
@@ -127,7 +131,7 @@ class Checkpoints:
                 puts[lane] = self._put(lane, replace(wanted[lane], held_until=hold.until), _UNCHANGED, values)
         return finished | {lane: wanted[lane] for lane in self._write(puts)}
 
-    def _put(self, lane: Lane, checkpoint: Checkpoint, condition: str, values: Item) -> Item:
+    def _put(self, lane: Lane, checkpoint: Checkpoint, condition: str, values: Item) -> "PutTypeDef":
         item = checkpoint.to_item(self._scope.key(lane))
         if lane.is_message:
             item["expires_at"] = number(int(self._services.clock.now()) + MESSAGE_LIFETIME)
@@ -138,7 +142,7 @@ class Checkpoints:
             "ExpressionAttributeValues": values,
         }
 
-    def _write(self, puts: dict[Lane, Item]) -> list[Lane]:
+    def _write(self, puts: dict[Lane, "PutTypeDef"]) -> list[Lane]:
         """The lanes whose condition held."""
         for attempt in range(_ATTEMPTS):
             try:
@@ -168,13 +172,13 @@ class Checkpoints:
     def _get(self, keys: Sequence[str]) -> dict[str, Item]:
         table = self._services.table
         items: dict[str, Item] = {}
-        request = {table: {"Keys": [{"pk": {"S": key}} for key in keys], "ConsistentRead": True}}
+        wanted: Sequence[Item] = [{"pk": {"S": key}} for key in keys]
         for attempt in range(_ATTEMPTS):
-            reply = self._dynamodb.batch_get_item(RequestItems=request)
+            reply = self._dynamodb.batch_get_item(RequestItems={table: {"Keys": wanted, "ConsistentRead": True}})
             items |= {item["pk"]["S"]: item for item in reply["Responses"].get(table, [])}
             if not (left := reply.get("UnprocessedKeys")):
                 return items
-            request = {table: {"Keys": left[table]["Keys"], "ConsistentRead": True}}
+            wanted = left[table]["Keys"]
             self._pause(attempt)
         raise NotNow("DynamoDB throttles reads of the checkpoint table")
 

@@ -11,6 +11,7 @@ from headrace.model.errors import BadRecord, HeadraceError
 from headrace.model.identity import Scope
 from headrace.model.position import format_position
 from headrace.model.record import Record
+from headrace.state.keys import dead_letter_prefix as dead_letter_prefix
 
 DEAD_LETTER_VERSION = 1
 _LONGEST_DETAIL = 2000
@@ -91,7 +92,3 @@ class DeadLetter(msgspec.Struct, frozen=True, kw_only=True):
             return msgspec.convert(stored, cls)
         except (ValueError, KeyError, TypeError, msgspec.ValidationError):
             raise UnreadableObject("this object is not a dead letter; restore or delete it") from None
-
-
-def dead_letter_prefix(route: str) -> str:
-    return f"dead-letters/{route}/"

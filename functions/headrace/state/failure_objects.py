@@ -6,8 +6,9 @@ from typing import Any
 
 from headrace.state.bucket import Bucket
 from headrace.state.dead_letters import UnreadableObject
+from headrace.state.keys import FAILURE_OBJECTS
 
-FAILURE_PREFIX = "aws/lambda/"
+FAILURE_PREFIX = FAILURE_OBJECTS
 TOO_LARGE = "MaximumPayloadSizeExceeded"
 """The `condition` of a record that fits into no event."""
 

@@ -6,6 +6,7 @@ from headrace.model import counters
 from headrace.model.identity import Scope
 from headrace.model.record import Record
 from headrace.model.services import Services
+from headrace.state import keys
 from headrace.state.bucket import Bucket
 
 _POINTER_CLASS = "software.amazon.payloadoffloading.PayloadS3Pointer"
@@ -28,5 +29,5 @@ class LargePayloads:
         return f"s3://{self._bucket.name}/{self._key(record)}"
 
     def _key(self, record: Record) -> str:
-        scope = self._scope
-        return f"large/{scope.route}/{scope.sink}/{scope.record_id(record.source.lane, record.position)}"
+        record_id = self._scope.record_id(record.source.lane, record.position)
+        return f"{keys.large_record_prefix(self._scope.route)}{self._scope.sink}/{record_id}"

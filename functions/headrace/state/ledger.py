@@ -5,6 +5,7 @@ import msgspec
 from headrace.model.errors import NotNow, aws_code, or_not_now
 from headrace.model.identity import Scope
 from headrace.model.services import Services
+from headrace.state import keys
 from headrace.state.checkpoint import number
 
 LEDGER_VERSION = 1
@@ -60,7 +61,7 @@ class LedgerStore:
 
     def __init__(self, services: Services, scope: Scope) -> None:
         self._services = services
-        self._key = {"pk": {"S": f"lane#{scope.route}#{scope.sink}#audit"}}
+        self._key = {"pk": {"S": keys.ledger_item(scope)}}
         self._revision = 0
         self._text = ""
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.model.identity import Scope
 from headrace.model.services import Services
+from headrace.state import keys
 from headrace.state.checkpoint import number
 
 _VERSION = 2
@@ -17,7 +18,7 @@ class SharedAnswer:
 
     def __init__(self, services: Services, scope: Scope) -> None:
         self._services = services
-        self._key = {"pk": {"S": f"lane#{scope.route}#{scope.sink}#answer"}}
+        self._key = {"pk": {"S": keys.shared_answer_item(scope)}}
 
     def read(self) -> Any:
         with suppress(Exception):

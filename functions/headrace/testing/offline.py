@@ -4,10 +4,10 @@ import io
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from headrace.model.errors import NotNow
-from headrace.model.services import Services
+from headrace.model.services import AwsClients, Services
 
 _STATE_BUCKET = "state-bucket"
 
@@ -27,7 +27,7 @@ class Offline:
             table="checkpoints",
             bucket=_STATE_BUCKET,
             clock=self,
-            aws=lambda *_, **__: self,
+            aws=cast(AwsClients, lambda *_, **__: self),
             http=_no_registry,
             secret=_no_registry,
             side_by_side=lambda work, inputs: [work(one) for one in inputs],

@@ -12,9 +12,9 @@ import msgspec
 
 from headrace.filters.rollback_buffer.held_chain import HeldChain, Run
 from headrace.model.errors import NotNow, aws_code, or_not_now
-from headrace.model.identity import digest
 from headrace.model.services import Services
 from headrace.state.bucket import Bucket
+from headrace.state.keys import held_chain_prefix, held_item
 
 HELD_VERSION = 1
 _REVISIONS_BETWEEN_CLEAN_UPS = 8
@@ -64,8 +64,8 @@ class HeldBlocks:
     def __init__(self, services: Services, route: str, generation: int, chain: str) -> None:
         self._services = services
         self._bucket = Bucket(services)
-        self._key = {"pk": {"S": f"held#{route}#{generation}#{digest(chain)}"}}
-        self._prefix = f"held/{route}/{generation}/{digest(chain)}/"
+        self._key = {"pk": {"S": held_item(route, generation, chain)}}
+        self._prefix = held_chain_prefix(route, generation, chain)
         self._revision = 0
         self._name = "none"
         self._written: dict[str, list[HeldEvent]] = {}
@@ -73,7 +73,9 @@ class HeldBlocks:
 
     def load(self) -> Manifest:
         with or_not_now("the rollback buffer's table item cannot be read"):
-            answer = self._dynamodb.get_item(TableName=self._services.table, Key=self._key, ConsistentRead=True)
+            answer = self._services.aws("dynamodb").get_item(
+                TableName=self._services.table, Key=self._key, ConsistentRead=True
+            )
         if "Item" not in answer:
             return Manifest()
         self._revision, self._name = int(answer["Item"]["revision"]["N"]), answer["Item"]["manifest"]["S"]
@@ -92,7 +94,7 @@ class HeldBlocks:
         numbers = {"version": {"N": str(HELD_VERSION)}, "revision": {"N": str(revision)}}
         with or_not_now("the rollback buffer's table item cannot be written"):
             try:
-                self._dynamodb.put_item(
+                self._services.aws("dynamodb").put_item(
                     TableName=self._services.table,
                     Item={**self._key, **numbers, "manifest": {"S": name}},
                     ConditionExpression=_UNCHANGED,
@@ -112,10 +114,6 @@ class HeldBlocks:
         names = [key.removeprefix(self._prefix) for key in self._bucket.keys(self._prefix)]
         later = f"{self._revision + 1:012}"
         return [self._prefix + name for name in names if name < later and name not in self._in_use]
-
-    @property
-    def _dynamodb(self) -> Any:
-        return self._services.aws("dynamodb")
 
     def _write(self, body: bytes, suffix: str) -> str:
         name = f"{self._revision + 1:012}-{hashlib.sha256(body).hexdigest()[:24]}.{suffix}"

@@ -1,7 +1,7 @@
 """One SQS message for each record. A repeat carries the same ids, so a FIFO queue drops it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, aws_code, describe, or_not_now
@@ -15,6 +15,11 @@ from headrace.sinks.aws_sqs.message import group_id, message_body
 from headrace.sinks.base import Sink
 from headrace.sources.base import Source
 from headrace.state.large_payloads import LargePayloads
+
+if TYPE_CHECKING:
+    from types_boto3_sqs.type_defs import MessageAttributeValueTypeDef as Attribute
+    from types_boto3_sqs.type_defs import SendMessageBatchRequestEntryTypeDef as Entry
+    from types_boto3_sqs.type_defs import SendMessageBatchResultTypeDef as Reply
 
 _ENTRIES_PER_CALL = 10
 _CALL_BYTES = 1024 * 1024
@@ -37,7 +42,7 @@ class AwsSqs(Sink):
         self._region = config.region or region_of_queue(config.queue_url)
         self._group_by = Expression(config.group_by, "group_by") if config.group_by else None
         self._large = LargePayloads(services, scope)
-        self._url = config.queue_url
+        self._url = config.queue_url or ""
         self._largest = _CALL_BYTES
         self._checked_at = float("-inf")
 
@@ -55,7 +60,8 @@ class AwsSqs(Sink):
         record_id = self.scope.record_id(record.source.lane, record.position)
         body, encoding = message_body(record.data or b"", as_text=self._config.format == "text")
         attributes = {"headrace.id": record_id} | ({"headrace.encoding": encoding} if encoding else {})
-        entry: dict[str, Any] = {
+        entry: Entry = {
+            "Id": "",
             "MessageBody": body,
             "MessageAttributes": {name: _attribute("String", value) for name, value in attributes.items()},
         }
@@ -70,7 +76,7 @@ class AwsSqs(Sink):
         return Parcel(record, group_key, (entry, large), _POINTER_BYTES if large else size)
 
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:
-        entries = [{"Id": str(number), **self._entry(parcel)} for number, parcel in enumerate(parcels)]
+        entries = [self._entry(parcel, str(number)) for number, parcel in enumerate(parcels)]
         reply = self._send_batch(entries, deadline)
         outcomes: dict[str, Outcome] = {entry["Id"]: None for entry in reply.get("Successful", [])}
         for entry in reply.get("Failed", []):
@@ -79,9 +85,10 @@ class AwsSqs(Sink):
             self._checked_at = float("-inf")  # The queue's size limit may have been lowered.
         return [outcomes.get(entry["Id"], NotNow("SQS did not answer for the message")) for entry in entries]
 
-    def _entry(self, parcel: Parcel) -> dict[str, Any]:
-        content: tuple[dict[str, Any], bool] = parcel.content
+    def _entry(self, parcel: Parcel, entry_id: str) -> "Entry":
+        content: tuple[Entry, bool] = parcel.content
         entry, large = content
+        entry = {**entry, "Id": entry_id}
         if not large:
             return entry
         body = entry["MessageBody"].encode()
@@ -89,14 +96,14 @@ class AwsSqs(Sink):
         attributes = {**entry["MessageAttributes"], "ExtendedPayloadSize": _attribute("Number", str(len(body)))}
         return {**entry, "MessageBody": self._large.pointer(parcel.record), "MessageAttributes": attributes}
 
-    def _send_batch(self, entries: list[dict[str, Any]], deadline: Deadline) -> dict[str, Any]:
+    def _send_batch(self, entries: list["Entry"], deadline: Deadline) -> "Reply":
         """An unanswered call is repeated now, well inside SQS's five minutes of deduplication."""
         sqs = self._services.aws("sqs", self._region, retry=False)
         attempt = 0
         while True:
             deadline.check()
             try:
-                return dict(sqs.send_message_batch(QueueUrl=self._url, Entries=entries))
+                return sqs.send_message_batch(QueueUrl=self._url, Entries=entries)
             except Exception as error:
                 code = aws_code(error) or ""
                 if "BatchRequestTooLong" in code:
@@ -113,5 +120,5 @@ def _may_pass(error: Exception, code: str) -> bool:
     return bool(getattr(error, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500)
 
 
-def _attribute(data_type: str, value: str) -> dict[str, str]:
+def _attribute(data_type: str, value: str) -> "Attribute":
     return {"DataType": data_type, "StringValue": value}

@@ -1,0 +1,44 @@
+"""Every key of the table and every prefix of the bucket. A route's grants are made from these."""
+
+from headrace.model.identity import LANE_ITEMS, Scope, digest
+
+_HELD_ITEMS = "held"
+LARGE_RECORDS = "large/"
+FAILURE_OBJECTS = "aws/lambda/"
+"""Lambda chooses it, and all the routes of a deployment share it."""
+
+
+def item_prefixes(route: str) -> list[str]:
+    """Every item of the route begins with one of these, and no other route's does."""
+    return [f"{kind}#{route}#" for kind in (LANE_ITEMS, _HELD_ITEMS)]
+
+
+# A checkpoint's key is `Scope.key`, since the ids of records are made from it too.
+
+
+def ledger_item(scope: Scope) -> str:
+    return f"{scope.prefix}audit"
+
+
+def shared_answer_item(scope: Scope) -> str:
+    return f"{scope.prefix}answer"
+
+
+def held_item(route: str, generation: int, chain: str) -> str:
+    return f"{_HELD_ITEMS}#{route}#{generation}#{digest(chain)}"
+
+
+def held_prefix(route: str) -> str:
+    return f"held/{route}/"
+
+
+def held_chain_prefix(route: str, generation: int, chain: str) -> str:
+    return f"{held_prefix(route)}{generation}/{digest(chain)}/"
+
+
+def dead_letter_prefix(route: str) -> str:
+    return f"dead-letters/{route}/"
+
+
+def large_record_prefix(route: str) -> str:
+    return f"{LARGE_RECORDS}{route}/"
