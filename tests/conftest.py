@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,15 @@ def pytest_collection_modifyitems(items):
         folder = item.path.relative_to(Path(__file__).parent).parts[0]
         airflow = item.callspec.params.get("shared_rig", "") if hasattr(item, "callspec") else ""
         item.add_marker(pytest.mark.xdist_group(folder + airflow))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each file and reason, so that a green run does not hide what it left out."""
+    skipped = Counter(
+        (report.nodeid.partition("::")[0], report.longrepr[2].removeprefix("Skipped: "))
+        for report in terminalreporter.stats.get("skipped", [])
+    )
+    if skipped:
+        terminalreporter.section("skipped")
+    for (file, reason), count in sorted(skipped.items()):
+        terminalreporter.line(f"{count} in {file}: {reason}")

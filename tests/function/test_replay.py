@@ -1,13 +1,13 @@
 import gzip
-import json
 
 import pytest
 
 from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
 from tests.fakes.airflow_fronts import mwaa_error
 from tests.fakes.errors import timed_out
-from tests.fakes.world import BUCKET, FUNCTION_NAME, Killed
+from tests.fakes.world import BUCKET, Killed
 from tests.function.aggregates import aggregate
+from tests.function.replays import BROKEN, MENDED, store_failure_object
 from tests.function.routes import (
     ASSET,
     DONE,
@@ -24,16 +24,6 @@ from tests.function.routes import (
     in_asset,
     in_queue,
 )
-
-BROKEN = "def step(message):\n    return bool(1 / (int(message.value()) % 2))"
-MENDED = "def step(message):\n    return True"
-
-
-def store_failure_object(world, event, function_name=FUNCTION_NAME, mapping="mapping"):
-    key = f"aws/lambda/{mapping}/shardId-000000000000/2026/01/01/2026-01-01T00.00.00-{len(world.s3.objects)}"
-    context = {"functionArn": f"arn:aws:lambda:us-east-1:123456789012:function:{function_name}"}
-    world.s3.objects[BUCKET, key] = json.dumps({"requestContext": context, "payload": json.dumps(event)}).encode()
-    return key
 
 
 @pytest.mark.parametrize(("source", "build"), [(KINESIS, kinesis_event), (SQS, sqs_event), (KAFKA, kafka_event)])
@@ -85,7 +75,8 @@ def test_a_part_that_can_no_longer_be_found_stays(world, deploy):
     assert in_queue(world) == [1]
 
 
-def test_serverless_7236_a_failure_object_below_the_checkpoint_arrives_once(world, deploy):
+def test_a_failure_object_below_the_checkpoint_arrives_once(world, deploy):
+    """Reported in serverless/serverless#7236."""
     function = deploy(KINESIS, ASSET)
     function(kinesis_event([5, 6], start=5))
     key = store_failure_object(world, kinesis_event([1, 2], start=1))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from headrace.testing import kafka_event, kinesis_event, sqs_event
-from tests.formats import chains
+from tests.function.filters import blockchain as chains
 from tests.infra.iam import ALLOWED, DENIED, NOT_GRANTED, Malformed, Request, allows, allows_lambda, trusting, verdict
 from tests.infra.recorded_calls import RecordedFunction
 from tests.infra.support import ACCOUNT, CLUSTER, REGION, as_list

@@ -6,6 +6,7 @@ import pytest
 
 from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
 from tests.fakes.world import Killed
+from tests.function.replays import BROKEN, MENDED, store_failure_object
 from tests.function.routes import (
     ASSET,
     ASSET_NAME,
@@ -25,7 +26,6 @@ from tests.function.routes import (
     in_runs,
 )
 from tests.function.sweeps import at_tasks, sweeps
-from tests.function.test_replay import BROKEN, MENDED, store_failure_object
 
 PAST_THE_HOLD = 63
 
