@@ -14,7 +14,6 @@ from tests.infra.support import (
     KINESIS,
     MAPPING,
     MSK,
-    OWN_KAFKA,
     REGION,
     ROOT,
     SQS,
@@ -42,10 +41,9 @@ def synthesised(stack):
     return Assembly(stack.node.root).stacks[stack.artifact_id]
 
 
-def as_the_function_loads_it(file, template):
-    return load_route(
-        file, json.loads(template.one("AWS::Lambda::Function")["Environment"]["Variables"]["HEADRACE_OVERRIDES"])
-    )
+def as_the_function_loads_it(app):
+    variables = app.template.one("AWS::Lambda::Function")["Environment"]["Variables"]
+    return load_route(app.file, json.loads(variables["HEADRACE_OVERRIDES"]))
 
 
 def test_one_statement_adds_a_route_and_the_routes_of_a_stack_share_their_state(stack, tmp_path):
@@ -64,70 +62,39 @@ def test_one_statement_adds_a_route_and_the_routes_of_a_stack_share_their_state(
     assert template.export("headrace:headrace-data:uploads:FunctionName") == "headrace-data-uploads"
 
 
-def test_streams_queues_buckets_and_their_keys_may_be_objects_of_another_stack(cdk, stack, tmp_path):
-    other = cdk.Stack(stack.node.root, "Shared")
-    read, write, state_key = (cdk.aws_kms.Key(other, name) for name in ("Read", "Write", "State"))
-    stream = cdk.aws_kinesis.Stream(other, "Stream", encryption_key=read)
-    queue = cdk.aws_sqs.Queue(other, "Queue", fifo=True, encryption_master_key=write)
-    bucket = cdk.aws_s3.Bucket(other, "Bucket")
-    sinks = [{"type": "AwsSqs", "name": "queue"}, {"type": "AwsS3", "name": "files", "prefix": "a*/"}]
-    file = write_route(tmp_path, source={"type": "Kinesis"}, sink=sinks)
-    state = headrace_cdk.HeadraceState(other, "Headrace", encryption_key=state_key)
-    headrace_cdk.HeadraceRoute(
-        stack, "Route", file=file, source=stream, sinks={"queue": queue, "files": bucket}, state=state
-    )
-    assembly = Assembly(stack.node.root)
-    template = assembly.stacks["Data"]
+def test_streams_queues_buckets_and_their_keys_may_be_objects_of_another_stack(own_app):
+    app = own_app("objects_of_another_stack")
+    template, stream, queue, bucket = app.template, app.stream, app.queue, app.bucket
 
     def value(token):
-        return assembly.stacks["Shared"].resolve(other.resolve(token))
+        return app.assembly.stacks["Shared"].resolve(app.other.resolve(token))
 
-    route, statements = as_the_function_loads_it(file, template), template.statements
+    route, statements = as_the_function_loads_it(app), template.statements
     assert route.source.stream_arn == template.one(MAPPING)["EventSourceArn"] == value(stream.stream_arn)
     assert (route.sinks[0].queue_url, route.sinks[1].bucket) == (value(queue.queue_url), value(bucket.bucket_name))
     assert allows(statements, "sqs:SendMessage", value(queue.queue_arn))
     assert allows(statements, "s3:PutObject", f"{value(bucket.bucket_arn)}/a*/record")
     assert not allows(statements, "s3:PutObject", f"{value(bucket.bucket_arn)}/another/record")
-    keys = [value(key.key_arn) for key in (read, write, state_key)]
+    keys = [value(key.key_arn) for key in app.keys]
     assert [allows(statements, "kms:Decrypt", key) for key in keys] == [True, True, True]
     assert [allows(statements, "kms:GenerateDataKey", key) for key in keys] == [False, True, True]
 
 
-def test_a_queue_of_the_routes_stack_makes_no_cycle_with_the_dashboard(cdk, stack, tmp_path):
-    state = headrace_cdk.HeadraceState(cdk.Stack(stack.node.root, "Shared"), "Headrace")
-    queue = cdk.aws_sqs.Queue(stack, "Queue", fifo=True, visibility_timeout=cdk.Duration.minutes(3))
-    file = write_route(tmp_path, source=SQS | {"create": True})
-    headrace_cdk.HeadraceRoute(stack, "Route", file=file, source=queue, state=state)
-    template = synthesised(stack)
-    assert len(template.all("AWS::SQS::Queue")) == 1
-    assert (template.one(MAPPING)["BatchSize"], as_the_function_loads_it(file, template).source.fifo) == (10, True)
+def test_a_queue_of_the_routes_stack_makes_no_cycle_with_the_dashboard(own_app):
+    app = own_app("queue_of_the_same_stack")
+    assert len(app.template.all("AWS::SQS::Queue")) == 1
+    assert (app.template.one(MAPPING)["BatchSize"], as_the_function_loads_it(app).source.fifo) == (10, True)
 
 
-def test_a_cluster_may_be_an_object(cdk, stack, tmp_path):
-    cluster = cdk.aws_msk.CfnServerlessCluster(
-        stack,
-        "Cluster",
-        cluster_name="main",
-        client_authentication={"sasl": {"iam": {"enabled": True}}},
-        vpc_configs=[{"subnetIds": ["subnet-0123456789abcdef0"]}],
-    )
-    file = write_route(tmp_path, source=MSK | {"cluster_arn": None})
-    headrace_cdk.HeadraceRoute(stack, "Route", file=file, source=cluster)
-    template = synthesised(stack)
-    assert (
-        template.one(MAPPING)["EventSourceArn"]
-        == as_the_function_loads_it(file, template).source.cluster_arn
-        == CLUSTER
-    )
+def test_a_cluster_may_be_an_object(own_app):
+    app = own_app("serverless_cluster")
+    assert app.template.one(MAPPING)["EventSourceArn"] == as_the_function_loads_it(app).source.cluster_arn == CLUSTER
     topic = CLUSTER.replace(":cluster/", ":topic/")
-    assert allows_lambda(template.statements, "kafka-cluster:ReadData", f"{topic}/payments")
+    assert allows_lambda(app.template.statements, "kafka-cluster:ReadData", f"{topic}/payments")
 
 
-def test_a_vpc_takes_the_function_and_the_pollers_of_self_managed_kafka(cdk, stack, tmp_path):
-    file = write_route(tmp_path, source=OWN_KAFKA | {"secret": None})
-    route = headrace_cdk.HeadraceRoute(stack, "Route", file=file, vpc=(vpc := cdk.aws_ec2.Vpc(stack, "Vpc")))
-    route.connections.allow_to(cdk.aws_ec2.SecurityGroup(stack, "Brokers", vpc=vpc), cdk.aws_ec2.Port.tcp(9092))
-    template = synthesised(stack)
+def test_a_vpc_takes_the_function_and_the_pollers_of_self_managed_kafka(own_app):
+    template = own_app("brokers_in_a_vpc").template
     network = template.one("AWS::Lambda::Function")["VpcConfig"]
     assert ["private" in subnet for subnet in network["SubnetIds"]] == [True, True]
     uris = [entry["URI"].partition(":")[2] for entry in template.one(MAPPING)["SourceAccessConfigurations"]]
