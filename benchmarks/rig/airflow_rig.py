@@ -19,9 +19,9 @@ from headrace_cli.local.aws import REGION, aws_environment
 from headrace_cli.local.deployment import Deployment
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.loopback import HOST, free_port
-from headrace_cli.local.part import Part
 from headrace_cli.local.postgres import Postgres
 from headrace_cli.local.stand_in import StandIn
+from headrace_cli.local.startable import Startable
 
 SHARDS = 2
 _PATIENCE_SECONDS = 180
@@ -74,7 +74,7 @@ class RouteSettings:
         return ", ".join([self.source, *["MWAA"] * self.through_mwaa, *keys])
 
 
-class AirflowRig(Part):
+class AirflowRig(Startable):
     local: StandIn
     airflow: Airflow
 

@@ -18,15 +18,15 @@ from headrace_cli.local.aws import REGION
 from headrace_cli.local.emulator import Emulator
 from headrace_cli.local.function import Function
 from headrace_cli.local.mwaa import MwaaFront
-from headrace_cli.local.part import Part
 from headrace_cli.local.resources import AIRFLOW_SECRET
 from headrace_cli.local.stand_in import BUCKET, TABLE
+from headrace_cli.local.startable import Startable
 
 _CHECKOUT = Path(__file__).parents[2]
 _LONG_ENOUGH_SECONDS = 120
 
 
-class FunctionRig(Part):
+class FunctionRig(Startable):
     """Calls to the emulator pass `relay`. MWAA's front has no limit on calls, unless it is given one."""
 
     def __init__(

@@ -8,10 +8,10 @@ from urllib.parse import parse_qs, urlsplit
 from benchmarks.records import numbers_in
 from headrace_cli.local.airflow_api import AirflowApi
 from headrace_cli.local.loopback import Request, Response, Server, json_response
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 
-class Receiver(Part):
+class Receiver(Startable):
     """Every asset exists and has one unpaused DAG. An event is echoed, as Airflow echoes it."""
 
     def __init__(self) -> None:

@@ -8,14 +8,14 @@ from collections import Counter
 from contextlib import suppress
 
 from headrace_cli.local.loopback import HOST
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 _SERVICE = re.compile(rb"Credential=[^/]*/[^/]*/[^/]*/([\w-]+)/")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 _CHUNK = 1 << 16
 
 
-class Relay(Part):
+class Relay(Startable):
     """It reads no more than a request's head, so that it costs the two cores next to nothing."""
 
     def __init__(self, url: str) -> None:

@@ -1,19 +1,19 @@
-"""The `headrace` command. Each subcommand has a file, and imports what is heavy only when it runs."""
+"""The `headrace` command, which puts together those in commands/."""
 
 import typer
 
-from headrace_cli.check import check
-from headrace_cli.dead_letters import dead_letters
-from headrace_cli.demo import demo
-from headrace_cli.dev import dev
-from headrace_cli.doctor import doctor
-from headrace_cli.init import init
-from headrace_cli.migrate import migrate
-from headrace_cli.replay import replay
-from headrace_cli.schema import schema
-from headrace_cli.send import send
-from headrace_cli.status import status
-from headrace_cli.try_command import try_command
+from headrace_cli.commands.check import check
+from headrace_cli.commands.dead_letters import dead_letters
+from headrace_cli.commands.demo import demo
+from headrace_cli.commands.dev import dev
+from headrace_cli.commands.doctor import doctor
+from headrace_cli.commands.init import init
+from headrace_cli.commands.migrate import migrate
+from headrace_cli.commands.replay import replay
+from headrace_cli.commands.schema import schema
+from headrace_cli.commands.send import send
+from headrace_cli.commands.status import status
+from headrace_cli.commands.try_ import try_
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -47,7 +47,7 @@ def headrace(
 app.command(short_help="Start a deployable project.")(init)
 app.command(short_help="Write routes for existing watchers, or for Oura's sink.")(migrate)
 app.command(short_help="List every error in route files.")(check)
-app.command("try", short_help="Show what each sink would get from some records.")(try_command)
+app.command("try", short_help="Show what each sink would get from some records.")(try_)
 app.command(short_help="Print the JSON Schema of route files.")(schema)
 app.command(short_help="Run the whole flow once on this machine.")(demo)
 app.command(short_help="Run your routes and DAGs on this machine.")(dev)

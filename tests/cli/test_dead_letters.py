@@ -81,7 +81,7 @@ def test_delete_takes_only_what_is_chosen_and_confirmed(aws, stored, monkeypatch
     refused = [[], ["--yes"], ["--reason", "", "--yes"], ["", "--yes"], ["--all"], ["--all", stored[0]["id"], "--yes"]]
     for options in [*refused, [stored[0]["id"], "held/orders/manifest.json", "--yes"]]:
         headrace(*delete, *options, code=2)
-    monkeypatch.setattr("headrace_cli.dead_letters._is_interactive", lambda: True)
+    monkeypatch.setattr("headrace_cli.commands.dead_letters._is_interactive", lambda: True)
     assert "Delete 5 dead letters?" in headrace(*delete, "--all", input="n\n", code=1).output
     assert listed() == stored
 
@@ -121,7 +121,7 @@ def test_a_fifo_queues_messages_are_replayed_by_sequence_number(aws, sink):
 
 
 def test_replay_goes_on_with_what_the_function_had_no_time_for(aws, stored, monkeypatch):
-    monkeypatch.setattr("headrace_cli.replay._KEYS_PER_CALL", 3)
+    monkeypatch.setattr("headrace_cli.commands.replay._KEYS_PER_CALL", 3)
     aws.answer = lambda event: aws.invoke(event | {"keys": event["keys"][:2]}) | {"remaining": event["keys"][2:]}
 
     headrace("replay", "orders")

@@ -6,9 +6,9 @@ from string import Template
 import trustme
 
 from headrace_cli.local.loopback import HOST, accepts_connections, free_port
-from headrace_cli.local.part import Part
 from headrace_cli.local.processes import Process, clean_environment
 from headrace_cli.local.programs import find_program
+from headrace_cli.local.startable import Startable
 
 PREFIX = "/data/airflow"
 CONFIG = Template("""
@@ -36,7 +36,7 @@ http {
 """)
 
 
-class Proxy(Part):
+class Proxy(Startable):
     def __init__(self, folder, upstream):
         self._folder = folder
         self._upstream = upstream

@@ -23,14 +23,14 @@ from headrace_cli.local.airflow_settings import (
 )
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.loopback import HOST, accepts_connections, free_port
-from headrace_cli.local.part import Part
 from headrace_cli.local.processes import Process, clean_environment
+from headrace_cli.local.startable import Startable
 
 _START_SECONDS = 240
 _SERVES_LOGS = ("scheduler", "triggerer")
 
 
-class Airflow(Part):
+class Airflow(Startable):
     """`environment` reaches every component and task, and overrides any `AIRFLOW__` setting.
 
     With `fab_role`, the user has that role under FAB's auth manager, whose provider Airflow 3 needs in `packages`.

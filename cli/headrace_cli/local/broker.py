@@ -4,14 +4,14 @@ import logging
 
 from confluent_kafka import Producer
 
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 CLIENT_LOG = logging.getLogger(__name__)
 """Keeps librdkafka's chatter off the terminal."""
 CLIENT_LOG.addHandler(logging.NullHandler())
 
 
-class Broker(Part):
+class Broker(Startable):
     """It lives in this process, gives a topic four partitions, and keeps about 5 MB of each."""
 
     def __init__(self) -> None:

@@ -9,12 +9,12 @@ from headrace.route.model import Route
 from headrace_cli.local.function import Function
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.mappings.base import Mapping
-from headrace_cli.local.part import Part
 from headrace_cli.local.producers import Outgoing
 from headrace_cli.local.sandbox import InvocationFailed
+from headrace_cli.local.startable import Startable
 
 
-class Deployment(Part):
+class Deployment(Startable):
     """Nothing is read before `start`, so a backlog can be built first."""
 
     def __init__(

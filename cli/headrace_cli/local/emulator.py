@@ -7,11 +7,11 @@ from typing import Any
 
 from headrace_cli.local.aws import Clients, aws_environment
 from headrace_cli.local.loopback import HOST, accepts_connections, free_port
-from headrace_cli.local.part import Part
 from headrace_cli.local.processes import Process, clean_environment
+from headrace_cli.local.startable import Startable
 
 
-class Emulator(Part):
+class Emulator(Startable):
     """The `create_` methods leave alone what exists already, since routes may share a resource."""
 
     def __init__(self, folder: Path) -> None:

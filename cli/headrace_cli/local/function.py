@@ -10,9 +10,9 @@ from typing import Any
 from headrace.route.defaults import MEMORY_MB
 from headrace_cli.local.aws import ACCOUNT, REGION
 from headrace_cli.local.function_log import FunctionLog
-from headrace_cli.local.part import Part
 from headrace_cli.local.processes import clean_environment
 from headrace_cli.local.sandbox import InvocationFailed, Sandbox
+from headrace_cli.local.startable import Startable
 
 HANDLER = "headrace.handler.handle"
 MAX_EVENT_BYTES = 6 * 1024 * 1024
@@ -22,7 +22,7 @@ def as_payload(event: object) -> bytes:
     return json.dumps(event, separators=(",", ":")).encode()
 
 
-class Function(Part):
+class Function(Startable):
     """The timeout is enforced, as in Lambda, by killing the process. The memory limit is not."""
 
     def __init__(

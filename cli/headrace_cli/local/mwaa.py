@@ -15,7 +15,7 @@ from headrace_cli.local.airflow_api import AirflowApi
 from headrace_cli.local.aws import ACCOUNT, REGION
 from headrace_cli.local.loopback import Request, Response, Server, json_response
 from headrace_cli.local.mwaa_web import WebServer
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 CALLS_PER_SECOND = 10
 TIMEOUT_SECONDS = 10.0
@@ -25,7 +25,7 @@ METHODS = ("GET", "PUT", "POST", "PATCH", "DELETE")
 _NAME = re.compile(r"[a-zA-Z][0-9a-zA-Z_-]{0,79}")
 
 
-class MwaaFront(Part):
+class MwaaFront(Startable):
     """InvokeRestApi, CreateWebLoginToken and GetEnvironment. Every name in `environments` is the same Airflow.
 
     AWS does not say which errors its limits give. A timeout and an oversized response are InternalServerException

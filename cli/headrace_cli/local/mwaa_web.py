@@ -12,13 +12,13 @@ from urllib3.exceptions import HTTPError
 
 from headrace_cli.local.airflow_api import AirflowApi
 from headrace_cli.local.loopback import HOST, Request, Response, Server
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 WEB_TOKEN_SECONDS = 60
 SESSION_SECONDS = 12 * 3600
 
 
-class WebServer(Part):
+class WebServer(Startable):
     """Its certificate comes from a throw-away authority, which only processes given `certificate` trust."""
 
     def __init__(self, folder: Path, api: AirflowApi, clock: Callable[[], float]) -> None:

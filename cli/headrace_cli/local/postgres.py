@@ -11,14 +11,14 @@ from pathlib import Path
 
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.loopback import HOST, free_port
-from headrace_cli.local.part import Part
 from headrace_cli.local.processes import Process, clean_environment
 from headrace_cli.local.programs import find_program
+from headrace_cli.local.startable import Startable
 
 _AS_USER = "import os, sys; os.setuid(int(sys.argv[1])); os.execv(sys.argv[2], sys.argv[2:])"
 
 
-class Postgres(Part):
+class Postgres(Startable):
     def __init__(self, log: Path) -> None:
         self._log = log
         self._port = free_port()

@@ -19,14 +19,14 @@ from headrace_cli.local.mappings.for_route import mapping_for
 from headrace_cli.local.mappings.lambda_api import LambdaApi
 from headrace_cli.local.mappings.too_large import TooLarge
 from headrace_cli.local.mwaa import MwaaFront
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 TABLE = "headrace"
 BUCKET = "headrace"
 SWEEP_SECONDS = 60
 
 
-class StandIn(Part):
+class StandIn(Startable):
     """Starts and stops the Airflow that it is given. Logs and state go under `folder`.
 
     with StandIn(folder, Airflow(folder / "airflow", dags)) as local:
@@ -44,7 +44,7 @@ class StandIn(Part):
         self.deployments: dict[str, Deployment] = {}
         self._lambda_api = LambdaApi(self._mappings_of)
         parts = (self.emulator, self.broker, self._lambda_api, airflow, self.mwaa)
-        self._parts: list[Part] = [part for part in parts if part]
+        self._parts: list[Startable] = [part for part in parts if part]
 
     @property
     def environment(self) -> dict[str, str]:

@@ -4,13 +4,13 @@ import time
 
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 from headrace_cli.terminal import err
 
 _LOG_SECONDS = 3
 
 
-class Steps(Part):
+class Steps(Startable):
     def __init__(self) -> None:
         columns = (SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
         self._spinner = Progress(*columns, console=err, transient=True, refresh_per_second=4)

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from headrace.route import Problem
-from headrace_cli.migration.found import AssetWatcher, Found, Reference, Trigger, Watch
+from headrace_cli.migration.declarations import AssetWatcher, Declarations, Reference, Trigger, Watch
 from headrace_cli.migration.references import in_schedules, in_tasks
 from headrace_cli.migration.source_table import TRIGGERS
 from headrace_cli.migration.values import Evaluator, Uncertain, Unknown, first_unknown
@@ -29,12 +29,16 @@ class Imported:
 
 class DagFile(Evaluator):
     def __init__(
-        self, file: str, found: Found, given: Mapping[str, str], imported: Callable[[str, int], "DagFile | None"]
+        self,
+        file: str,
+        declared: Declarations,
+        given: Mapping[str, str],
+        imported: Callable[[str, int], "DagFile | None"],
     ) -> None:
         """`imported` gives the user's own module of a name and a relative level."""
         super().__init__(given)
         self._file = file
-        self._found = found
+        self._declared = declared
         self._imported = imported
         self._seen: set[ast.Call] = set()
         self._changing: set[str] = set()
@@ -63,10 +67,10 @@ class DagFile(Evaluator):
         if is_reference and call not in self._in_tasks:
             args, keywords = self.arguments(call)
             asset = args[0] if args else keywords.get("name") or keywords.get("uri")
-            self._found.references.append(Reference(self._file, call.lineno, asset, call in self._in_schedules))
+            self._declared.references.append(Reference(self._file, call.lineno, asset, call in self._in_schedules))
 
     def _list(self, node: ast.expr, key: str, message: str) -> None:
-        self._found.unresolved.append(Problem(self._file, node.lineno, key, message))
+        self._declared.unresolved.append(Problem(self._file, node.lineno, key, message))
 
     def _follow(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
@@ -194,8 +198,8 @@ class DagFile(Evaluator):
             return result
         args, keywords = self.arguments(node)
         if kind in TRIGGERS:
-            self._found.triggers.append(Trigger(self._file, node.lineno, kind, args, keywords))
-            return self._found.triggers[-1]
+            self._declared.triggers.append(Trigger(self._file, node.lineno, kind, args, keywords))
+            return self._declared.triggers[-1]
         if kind == "AssetWatcher":
             return AssetWatcher(keywords.get("trigger", args[1] if len(args) > 1 else Unknown(ast.unparse(node))))
         name = args[0] if args else keywords.get("name") or keywords.get("uri") or Unknown(ast.unparse(node))
@@ -212,12 +216,12 @@ class DagFile(Evaluator):
 
     def _watch(self, node: ast.Call, asset: Any, keywords: dict[str, Any]) -> None:
         if isinstance(asset, str) and isinstance(uri := keywords.get("uri"), str):
-            self._found.uris[asset] = uri
+            self._declared.uris[asset] = uri
         watchers = keywords.get("watchers") or []
         for watcher in watchers if isinstance(watchers, list | tuple) else [watchers]:
             trigger = watcher.trigger if isinstance(watcher, AssetWatcher) else watcher
             if isinstance(trigger, Trigger):
-                self._found.watches.append(Watch(trigger, asset))
+                self._declared.watches.append(Watch(trigger, asset))
             else:
                 what = trigger.text if isinstance(trigger, Unknown) else trigger
                 message = (

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from headrace.route import Problem
 from headrace_cli.migration.dag_file import DagFile
-from headrace_cli.migration.found import Found
+from headrace_cli.migration.declarations import Declarations
 from headrace_cli.text_files import decode_text
 
 
@@ -32,7 +32,7 @@ def python_files(path: Path) -> Iterator[Path]:
 class DagFolder:
     def __init__(self, roots: Sequence[Path], given: Mapping[str, str]) -> None:
         """`roots` are the folders from which the files import each other."""
-        self.found = Found()
+        self.declared = Declarations()
         self._roots = roots
         self._given = given
         self._files: dict[Path, DagFile] = {}
@@ -40,7 +40,9 @@ class DagFolder:
     def read(self, path: Path) -> DagFile:
         if (known := self._files.get(path.resolve())) is not None:
             return known
-        file = self._files[path.resolve()] = DagFile(str(path), self.found, self._given, partial(self._imported, path))
+        file = self._files[path.resolve()] = DagFile(
+            str(path), self.declared, self._given, partial(self._imported, path)
+        )
         try:
             with warnings.catch_warnings(action="ignore"):
                 file.read(ast.parse(_source(path.read_bytes())))
@@ -67,7 +69,7 @@ class DagFolder:
 
     def _unreadable(self, path: Path, line: int | None, cause: str) -> None:
         message = f"{cause}, so any watcher in it was missed; mend it and migrate it again"
-        self.found.unresolved.append(Problem(str(path), line, "", message))
+        self.declared.unresolved.append(Problem(str(path), line, "", message))
 
 
 def _source(data: bytes) -> str:

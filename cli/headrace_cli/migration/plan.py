@@ -34,11 +34,11 @@ def make_plan(
         try:
             drafts.append(oura.draft_route(file, oura_source, names))
         except RouteError as error:
-            dags.found.unresolved += error.problems
-    drafts += draft_routes(dags.found, answers, names)
+            dags.declared.unresolved += error.problems
+    drafts += draft_routes(dags.declared, answers, names)
     routes = {folder / f"{draft.name}.toml": draft for draft in drafts}
-    unresolved = dags.found.unresolved
-    unresolved += references.explain(dags.found, drafts)
+    unresolved = dags.declared.unresolved
+    unresolved += references.explain(dags.declared, drafts)
     for file, draft in routes.items():
         unresolved += list(_open_keys(file, draft)) or _errors(file, draft)
         unresolved += _function_to_move(file, draft, dags)

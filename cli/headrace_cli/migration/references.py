@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from headrace.route import Problem
+from headrace_cli.migration.declarations import Declarations, Reference
 from headrace_cli.migration.draft import Draft
-from headrace_cli.migration.found import Found, Reference
 
 _HARM = (
     "Airflow 3.3.2 starts its runs with no events, so its tasks get no records, and Headrace cannot see it as a "
@@ -40,16 +40,16 @@ def in_tasks(tree: ast.Module) -> set[ast.AST]:
     return {part for use in uses for part in ast.walk(use)}
 
 
-def explain(found: Found, drafts: Sequence[Draft]) -> Iterator[Problem]:
+def explain(declared: Declarations, drafts: Sequence[Draft]) -> Iterator[Problem]:
     """Yields what is certain, and adds a warning to the routes that the rest may concern."""
-    for reference in found.references:
+    for reference in declared.references:
         for draft in drafts:
             fed = [sink["asset"] for sink in draft.sinks if "asset" in sink]
-            if reference.in_schedule and _is_among(reference, fed, found):
+            if reference.in_schedule and _is_among(reference, fed, declared):
                 message = f"a DAG is scheduled on this reference to {reference.asset}. {_HARM}"
                 yield Problem(reference.file, reference.line, "Asset.ref", message)
             elif fed and (
-                _is_among(reference, fed, found) or not all(isinstance(one, str) for one in (reference.asset, *fed))
+                _is_among(reference, fed, declared) or not all(isinstance(one, str) for one in (reference.asset, *fed))
             ):
                 warning = (
                     f"{reference.file}:{reference.line} has an Asset.ref. If a DAG is scheduled on it, and it names "
@@ -58,7 +58,7 @@ def explain(found: Found, drafts: Sequence[Draft]) -> Iterator[Problem]:
                 draft.warnings += [warning] if warning not in draft.warnings else []
 
 
-def _is_among(reference: Reference, assets: list[object], found: Found) -> bool:
-    names = [name for asset in assets if isinstance(asset, str) for name in (asset, found.uris.get(asset, asset))]
+def _is_among(reference: Reference, assets: list[object], declared: Declarations) -> bool:
+    names = [name for asset in assets if isinstance(asset, str) for name in (asset, declared.uris.get(asset, asset))]
     # Airflow adds a slash to a URI that has no path.
     return isinstance(reference.asset, str) and reference.asset.rstrip("/") in [name.rstrip("/") for name in names]

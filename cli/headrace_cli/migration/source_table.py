@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from headrace.route.watcher_keys import ALWAYS_TRUE, POLLER_KEYS
-from headrace_cli.migration.found import Trigger
+from headrace_cli.migration.declarations import Trigger
 from headrace_cli.migration.values import Unknown
 
 _KINESIS = "stream_name aws_conn_id shard_iterator_type batch_size waiter_delay region_name verify botocore_config"

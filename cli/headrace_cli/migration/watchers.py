@@ -9,9 +9,9 @@ from typing import Any
 from headrace.route import Problem
 from headrace.route.spelling import loose
 from headrace_cli.migration import cutover
+from headrace_cli.migration.declarations import Declarations, Watch
 from headrace_cli.migration.draft import Draft, Table, plain_name
 from headrace_cli.migration.filtering import FILTER_KEYS, where_of
-from headrace_cli.migration.found import Found, Watch
 from headrace_cli.migration.source_table import NotASource, arguments_of, source_table
 from headrace_cli.migration.values import Unknown, first_unknown
 
@@ -37,17 +37,20 @@ class _Reader:
         return f"{self.watch.trigger.file}:{self.watch.trigger.line}"
 
 
-def draft_routes(found: Found, answers: Answers, names: set[str]) -> list[Draft]:
-    """What gives no route is added to `found.unresolved`."""
-    watched = {watch.trigger for watch in found.watches}
+def draft_routes(declared: Declarations, answers: Answers, names: set[str]) -> list[Draft]:
+    """What gives no route is added to `declared.unresolved`."""
+    watched = {watch.trigger for watch in declared.watches}
     idle = Unknown("no asset was found to watch this trigger")
     groups: dict[object, list[_Reader]] = {}
-    for watch in [*found.watches, *(Watch(trigger, idle) for trigger in found.triggers if trigger not in watched)]:
+    for watch in [
+        *declared.watches,
+        *(Watch(trigger, idle) for trigger in declared.triggers if trigger not in watched),
+    ]:
         trigger = watch.trigger
         try:
             arguments = arguments_of(trigger)
         except NotASource as cause:
-            found.unresolved.append(Problem(trigger.file, trigger.line, trigger.kind, str(cause)))
+            declared.unresolved.append(Problem(trigger.file, trigger.line, trigger.kind, str(cause)))
             continue
         connection = arguments.get("kafka_config_id", arguments.get("aws_conn_id"))
         reader = _Reader(watch, connection, source_table(arguments))

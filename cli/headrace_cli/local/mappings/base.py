@@ -12,8 +12,8 @@ from typing import Any
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.function import MAX_EVENT_BYTES as MAX_EVENT_BYTES
 from headrace_cli.local.function import as_payload
-from headrace_cli.local.part import Part
 from headrace_cli.local.sandbox import InvocationFailed
+from headrace_cli.local.startable import Startable
 
 _FIRST_RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 4.0
@@ -73,7 +73,7 @@ class Reader(ABC):
         """Release the connection, if the reader has its own."""
 
 
-class Mapping(Part):
+class Mapping(Startable):
     """A thread for each reader. `invoke` is a Function's, or any callable that raises InvocationFailed.
 
     `too_large` is told the mapping's id and each record that is passed over because it fits into no event.

@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from headrace_cli.local.loopback import Request, Response, Server, json_response
-from headrace_cli.local.part import Part
+from headrace_cli.local.startable import Startable
 
 
-class LambdaApi(Part):
+class LambdaApi(Startable):
     """`mappings_of` gives the mappings of a function, by its name."""
 
     def __init__(self, mappings_of: Callable[[str], list[dict[str, Any]]]) -> None:

@@ -44,7 +44,7 @@ class Reference:
 
 
 @dataclass
-class Found:
+class Declarations:
     triggers: list[Trigger] = field(default_factory=list)
     watches: list[Watch] = field(default_factory=list)
     references: list[Reference] = field(default_factory=list)

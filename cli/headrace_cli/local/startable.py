@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 
-class Part(ABC):
+class Startable(ABC):
     """Something that runs for the length of a `with` block."""
 
     @abstractmethod

@@ -27,7 +27,7 @@ def demo(
 
     Example: headrace demo
     """
-    from headrace_cli.local.guard import stand_in_command
+    from headrace_cli.local.command_scope import stand_in_command
 
     with stand_in_command():
         from headrace.route import RouteError

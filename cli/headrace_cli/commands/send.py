@@ -33,7 +33,7 @@ def send(
 
     Example: headrace send orders '{"id": 1, "status": "paid"}' --key customer-7
     """
-    from headrace_cli.local.guard import stand_in_command
+    from headrace_cli.local.command_scope import stand_in_command
 
     with stand_in_command():
         from headrace.route import load_route

@@ -42,7 +42,7 @@ def dev(
 
     Example: headrace dev routes --dags dags --with apache-airflow-providers-amazon
     """
-    from headrace_cli.local.guard import stand_in_command
+    from headrace_cli.local.command_scope import stand_in_command
 
     with stand_in_command():
         from headrace.route.model import AirflowSink

@@ -22,7 +22,7 @@ _LONGEST_PREVIEW = 200
 _STANDARD_INPUT = Path("-")
 
 
-def try_command(
+def try_(
     route: Annotated[str, typer.Argument(help="The route's file, or its name.")],
     file: Annotated[
         Path,

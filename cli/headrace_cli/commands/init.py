@@ -10,7 +10,7 @@ import typer
 from headrace_cli.origin import as_url, installed_from
 from headrace_cli.terminal import MISUSE, JsonFlag, err, fail, file_errors, out, print_json
 
-_TEMPLATE = Path(__file__).with_name("project_template")
+_TEMPLATE = Path(__file__).parents[1] / "project_template"
 
 
 def init(
