@@ -99,7 +99,7 @@ class Replay:
 
     def _part(self, letter: DeadLetter, entries: list[SourceRecord]) -> list[Record]:
         """The letter's own part of its source record. The other parts were dealt with at the time."""
-        decoded = self._pipeline.next_slice(deque(entries), self._deadline, ())
+        decoded = self._pipeline.slicer.take(deque(entries), self._deadline, ())
         records = [record for record in decoded if all(a == b for a, b in zip(record.path, letter.path, strict=False))]
         if not records or any(len(record.path) < len(letter.path) and record.verdict is None for record in records):
             raise NotNow("the route now splits this record differently, so its part cannot be found; restore `decode`")
@@ -114,7 +114,7 @@ class Replay:
         waiting = deque(_in_replay_lane(originals, digest(key)))
         while waiting:
             self._deadline.check()
-            records = self._pipeline.next_slice(waiting, self._deadline, self._stateless)
+            records = self._pipeline.slicer.take(waiting, self._deadline, self._stateless)
             complete = True
             for outlet in self._pipeline.outlets:
                 is_delivered = proofs[outlet.name]

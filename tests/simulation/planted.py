@@ -29,38 +29,44 @@ def _around(owner, name, wrapper):
     return patch.object(owner, name, lambda *arguments, **named: wrapper(real, *arguments, **named))
 
 
-def no_hold():
-    return _around(Checkpoints, "claim", lambda real, self, lanes, hold: real(self, lanes, replace(hold, until=1)))
+def no_claim():
+    return _around(Checkpoints, "claim", lambda real, self, lanes, claim: real(self, lanes, replace(claim, until=1)))
 
 
 def no_settling():
     """The lane stays open and is read back, but at once."""
 
-    def settle(self, call, began):
-        for parcel in call:
-            self._lanes[parcel.record.source.lane].doubt = (began, self._services.clock.now())
-        return False
+    def settle(records, began, lanes, sink, deadline):
+        for name in {record.source.lane for record in records}:
+            lanes[name].doubt_send(began, deadline.clock.now())
 
-    return patch.object(Sending, "_settle", settle)
+    return patch("headrace.delivery.sending.settle", settle)
 
 
 def no_read_back():
     def read_back(lanes, sink, deadline):
         for lane in lanes.values():
-            lane.unread = False
+            lane.end_read_back()
 
-    return patch("headrace.delivery.protocol.read_back", read_back)
+    return patch("headrace.delivery.delivery.read_back", read_back)
 
 
 def dead_letter_stored_late():
     """After the sends, though still before the commit and the answer."""
 
-    def run(real, self, chains):
+    def run(real, self, queues):
         store, later = self._store_dead_letter, []
-        self._store_dead_letter = lambda *letter: later.append(letter) is None
-        real(self, chains)
-        for letter in later:
-            store(*letter)
+
+        def put_off(record, error):
+            later.append((record, error))
+            self._sent.finished.add(record)
+
+        self._store_dead_letter = put_off
+        sent = real(self, queues)
+        for record, error in later:
+            sent.finished.remove(record)
+            store(record, error)
+        return sent
 
     return _around(Sending, "run", run)
 
@@ -99,7 +105,7 @@ def failures_not_reported():
 
 
 def nothing_acknowledged():
-    return patch.object(Checkpoints, "claim", lambda self, lanes, hold: {})
+    return patch.object(Checkpoints, "claim", lambda self, lanes, claim: {})
 
 
 def group_batched_under_strict_ordering():
@@ -193,7 +199,7 @@ def no_alarm_for_what_only_some_missed():
 
 
 CAUGHT_AS = {
-    no_hold: "repeat",
+    no_claim: "repeat",
     no_settling: "repeat",
     no_read_back: "repeat",
     dead_letter_stored_late: "late dead letter",

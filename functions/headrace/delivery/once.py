@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from headrace.delivery.protocol import Delivery
+from headrace.delivery.delivery import Delivery
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record

@@ -47,7 +47,8 @@ class Outbox:
     def drop(self, group: object) -> None:
         self._groups.pop(group, None)
 
-    def discard(self, is_delivered: Callable[[Parcel], bool]) -> None:
-        waiting = [parcel for queue in self._groups.values() for parcel in queue if not is_delivered(parcel)]
+    def take_out(self, matches: Callable[[Parcel], bool]) -> list[Parcel]:
+        parcels = [parcel for queue in self._groups.values() for parcel in queue]
         self._groups.clear()
-        self.put_back(waiting)
+        self.put_back([parcel for parcel in parcels if not matches(parcel)])
+        return list(filter(matches, parcels))

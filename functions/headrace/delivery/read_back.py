@@ -1,19 +1,17 @@
-"""Rule 3: ask the sink what arrived on lanes that another invocation left open."""
+"""The rule "read back": ask the sink what arrived on lanes that another invocation left open."""
 
 from collections.abc import Iterator, Mapping
 
-from msgspec.structs import replace
-
-from headrace.delivery.held_lane import HeldLane
+from headrace.delivery.lane import ClaimedLane
 from headrace.model.deadline import Deadline
 from headrace.model.receipt import Arrival
 from headrace.model.timestamps import SINK_CLOCK_MARGIN
-from headrace.sinks.base import Sink
+from headrace.sinks.base import ReadBackSink
 
 
-def read_back(lanes: Mapping[str, HeldLane], sink: Sink, deadline: Deadline) -> None:
+def read_back(lanes: Mapping[str, ClaimedLane], sink: ReadBackSink, deadline: Deadline) -> None:
     """Raises NotNow if it cannot finish; the lanes then keep how far it came. `lanes` are keyed by their digest."""
-    for since, until, waiting in _shared_windows([lane for lane in lanes.values() if lane.unread]):
+    for since, until, waiting in _shared_windows(list(lanes.values())):
         reached = 0.0
         try:
             for arrival in sink.read_back(since, until, deadline):
@@ -24,26 +22,27 @@ def read_back(lanes: Mapping[str, HeldLane], sink: Sink, deadline: Deadline) -> 
             for lane in waiting:
                 start, end = _window(lane)
                 if reached > end:
-                    lane.unread = False
+                    lane.end_read_back()
                 elif reached > start:
-                    lane.checkpoint = replace(lane.checkpoint, read_to=reached)
+                    lane.note_read_back(reached)
 
 
-def apply_receipt(arrival: Arrival, lanes: Mapping[str, HeldLane]) -> None:
+def apply_receipt(arrival: Arrival, lanes: Mapping[str, ClaimedLane]) -> None:
     if receipt := arrival.receipt:
         for lane_id, first, last in receipt.spans:
             if lane_id in lanes:
-                lanes[lane_id].found(first, last, arrival.at, receipt.newest)
+                lanes[lane_id].note_arrival(first, last, arrival.at, receipt.newest)
 
 
-def _window(lane: HeldLane) -> tuple[float, float]:
+def _window(lane: ClaimedLane) -> tuple[float, float]:
+    """The time, by the sink's clock, in which a send in doubt can have been stored."""
     checkpoint = lane.checkpoint
     return max(checkpoint.opened_at - SINK_CLOCK_MARGIN, checkpoint.read_to), checkpoint.held_until + SINK_CLOCK_MARGIN
 
 
-def _shared_windows(lanes: list[HeldLane]) -> Iterator[tuple[float, float, list[HeldLane]]]:
+def _shared_windows(lanes: list[ClaimedLane]) -> Iterator[tuple[float, float, list[ClaimedLane]]]:
     """Lanes whose windows overlap are read once. Messages opened hours apart skip the hours between."""
-    waiting: list[HeldLane] = []
+    waiting: list[ClaimedLane] = []
     since = until = 0.0
     for lane in sorted(lanes, key=_window):
         start, end = _window(lane)

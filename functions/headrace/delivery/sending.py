@@ -1,12 +1,14 @@
-"""The sends of one sink under one hold, and what follows from each outcome."""
+"""The sends of one sink under one claim, and what follows from each outcome."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
-from headrace.delivery.held_lane import HeldLane
+from headrace.delivery.lane import ClaimedLane, LaneState
 from headrace.delivery.packing import Outbox
 from headrace.delivery.read_back import apply_receipt
+from headrace.delivery.settle import settle
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, HeadraceError, NotNow, OutcomeUnknown
@@ -14,24 +16,29 @@ from headrace.model.identity import Lane
 from headrace.model.outcome import AlreadyStored, Outcome, Parcel
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.sinks.base import Sink
+from headrace.sinks.base import ReadBackSink, Sink
 
 Reject = Callable[[Record, BadRecord], None]
 """Stores a dead letter. Raises NotNow."""
 
 Pending = Parcel | tuple[Record, BadRecord]
 
-LAMBDA_CLOCK_MARGIN = 2
-"""How far the clocks of two invocations may differ."""
 MOST_RECORDS_AHEAD = 1000
-"""How many records of a chain are under way at once. It bounds the spans that a checkpoint must remember."""
+"""How many records of an ordering key are under way at once. It bounds the spans that a checkpoint keeps."""
 _FAILED_CALLS_BEFORE_GIVING_UP = 3
-_LOOKS_FOR_A_SEND = 3
+
+
+@dataclass
+class Sent:
+    finished: set[Record] = field(default_factory=set)
+    """Delivered, found in the sink, or stored as dead letters."""
+    causes: Counter[str] = field(default_factory=Counter)
+    """Why others were not, and how many for each cause."""
 
 
 class Sending:
     def __init__(
-        self, sink: Sink, lanes: Mapping[Lane, HeldLane], reject: Reject, services: Services, deadline: Deadline
+        self, sink: Sink, lanes: Mapping[Lane, ClaimedLane], reject: Reject, services: Services, deadline: Deadline
     ) -> None:
         self._sink = sink
         self._lanes = lanes
@@ -40,29 +47,30 @@ class Sending:
         self._deadline = deadline
         self._most_parcels = sink.limits.parcels
         self._failed_calls = 0
-        self._found_more = False
+        self._sink_had_some = False
+        """Whether it refused a send as a repeat, so that later records may be there too."""
         self._failed_groups: set[object] = set()
-        self.finished: set[Record] = set()
-        self.causes: Counter[str] = Counter()
+        self._sent = Sent()
 
-    def run(self, chains: dict[str, deque[Pending]]) -> None:
+    def run(self, queues: dict[str, deque[Pending]]) -> Sent:
         """Send in waves. A wave ends before a bad record, whose dead letter is stored before the next begins."""
-        while chains and not self._given_up:
-            waves = {chain: self._next_wave(queue) for chain, queue in chains.items()}
+        while queues and not self._given_up:
+            waves = {key: self._take_wave(queue) for key, queue in queues.items()}
             self._send(parcel for wave in waves.values() for parcel in wave)
-            chains = {
-                chain: queue
-                for chain, queue in chains.items()
-                if queue and waves[chain] and all(parcel.record in self.finished for parcel in waves[chain])
-            }
+            queues = {key: queue for key, queue in queues.items() if queue and self._is_through(waves[key])}
+        return self._sent
+
+    def _is_through(self, wave: list[Parcel]) -> bool:
+        return bool(wave) and all(parcel.record in self._sent.finished for parcel in wave)
 
     @property
     def _given_up(self) -> bool:
         return self._failed_calls >= _FAILED_CALLS_BEFORE_GIVING_UP
 
-    def _next_wave(self, queue: deque[Pending]) -> list[Parcel]:
+    def _take_wave(self, queue: deque[Pending]) -> list[Parcel]:
         while queue and isinstance(bad := queue[0], tuple):
-            if not self._store_dead_letter(*bad):
+            self._store_dead_letter(*bad)
+            if bad[0] not in self._sent.finished:
                 return []
             queue.popleft()
         most = len(queue) if self._sink.limits.keeps_lane_order else MOST_RECORDS_AHEAD
@@ -72,20 +80,18 @@ class Sending:
             queue.popleft()
         return wave
 
-    def _store_dead_letter(self, record: Record, error: BadRecord) -> bool:
+    def _store_dead_letter(self, record: Record, error: BadRecord) -> None:
         try:
             self._deadline.check()
             self._reject(record, error)
+            self._sent.finished.add(record)
         except NotNow as cause:
-            self.causes[str(cause)] += 1
-            return False
-        self.finished.add(record)
-        return True
+            self._sent.causes[str(cause)] += 1
 
     def _send(self, parcels: Iterable[Parcel]) -> None:
         outbox = Outbox(parcel for parcel in parcels if parcel.group not in self._failed_groups)
-        if self._found_more:
-            outbox.discard(self._is_found)
+        if self._sink_had_some:
+            self._skip_what_the_sink_has(outbox)
         while not self._given_up and (calls := outbox.next_calls(self._sink.limits, self._most_parcels)):
             began = self._services.clock.now()
             for call, result in zip(calls, self._services.side_by_side(self._call, calls), strict=True):
@@ -106,73 +112,68 @@ class Sending:
         delivered = 0
         for parcel, outcome in zip(call, outcomes, strict=True):
             if outcome is None:
-                self.finished.add(parcel.record)
+                self._sent.finished.add(parcel.record)
                 delivered += 1
                 if parcel.group in self._failed_groups:
                     self._services.count(counters.REORDERED, 1)
             elif not isinstance(outcome, BadRecord):
                 self._fail([parcel], outbox, outcome)
-            elif not self._store_dead_letter(parcel.record, outcome):
-                self._fail([parcel], outbox)
+            else:
+                self._store_dead_letter(parcel.record, outcome)
+                if parcel.record not in self._sent.finished:
+                    self._fail([parcel], outbox)
         self._services.count(counters.DELIVERED, delivered)
 
     def _after_failed_call(self, call: list[Parcel], error: HeadraceError, began: float, outbox: Outbox) -> None:
-        if isinstance(error, BadRecord) and len(call) > 1:
-            # Halve the call until the bad record stands alone.
-            self._most_parcels = len(call) // 2
-            outbox.put_back(call)
-            return
-        if isinstance(error, BadRecord):
-            self._most_parcels = self._sink.limits.parcels
-            self._after_outcomes(call, [error], outbox)
-            return
-        if isinstance(error, AlreadyStored):
-            with suppress(NotNow):
-                apply_receipt(error.arrival, self._lanes_by_id(self._lanes))
-            if self._is_found(call[0]):
-                self._found_more = True
+        match error:
+            case BadRecord() if len(call) > 1:
+                # Halve the call until the bad record stands alone.
+                self._most_parcels = len(call) // 2
                 outbox.put_back(call)
-                outbox.discard(self._is_found)
-                return
-        if isinstance(error, OutcomeUnknown):
-            self._services.count(counters.UNKNOWN_OUTCOMES, 1)
-            if self._sink.settle_seconds and self._settle(call, began):
+            case BadRecord():
+                self._most_parcels = self._sink.limits.parcels
+                self._after_outcomes(call, [error], outbox)
+            case AlreadyStored():
+                self._after_repeat(call, error, outbox)
+            case OutcomeUnknown():
+                self._after_unknown_outcome(call, error, began, outbox)
+            case _:
+                self._fail_call(call, outbox, error)
+
+    def _after_repeat(self, call: list[Parcel], error: AlreadyStored, outbox: Outbox) -> None:
+        """What the sink holds may be more or fewer records than were just sent. Its receipt says which."""
+        with suppress(NotNow):
+            apply_receipt(error.arrival, {self._sink.scope.lane_id(name): lane for name, lane in self._lanes.items()})
+        if self._is_covered(call[0]):
+            self._sink_had_some = True
+            outbox.put_back(call)
+            self._skip_what_the_sink_has(outbox)
+        else:
+            self._fail_call(call, outbox, error)
+
+    def _after_unknown_outcome(self, call: list[Parcel], error: OutcomeUnknown, began: float, outbox: Outbox) -> None:
+        self._services.count(counters.UNKNOWN_OUTCOMES, 1)
+        if isinstance(self._sink, ReadBackSink):
+            records = [parcel.record for parcel in call]
+            settle(records, began, self._lanes, self._sink, self._deadline)
+            if self._lanes[records[0].source.lane].state is LaneState.CLEAR:
                 self._after_outcomes(call, [None] * len(call), outbox)
                 return
+        self._fail_call(call, outbox, error)
+
+    def _is_covered(self, parcel: Parcel) -> bool:
+        return self._lanes[parcel.record.source.lane].covers(parcel.record)
+
+    def _skip_what_the_sink_has(self, outbox: Outbox) -> None:
+        self._sent.finished.update(parcel.record for parcel in outbox.take_out(self._is_covered))
+
+    def _fail_call(self, call: list[Parcel], outbox: Outbox, cause: HeadraceError) -> None:
         self._failed_calls += 1
-        self._fail(call, outbox, error)
-
-    def _settle(self, call: list[Parcel], began: float) -> bool:
-        """Rule 2: the call's lanes stay held and open, unless the send turns up in the sink."""
-        settled = self._services.clock.now() + self._sink.settle_seconds + LAMBDA_CLOCK_MARGIN
-        lanes = self._lanes_by_id({parcel.record.source.lane for parcel in call})
-        for lane in lanes.values():
-            lane.doubt = (began, settled)
-        # Missing it is safe, so this look needs none of the read-back's wide margin.
-        with suppress(NotNow):
-            for attempt in range(_LOOKS_FOR_A_SEND):
-                if not self._deadline.back_off(attempt):
-                    break
-                for arrival in self._sink.read_back(began - LAMBDA_CLOCK_MARGIN, settled, self._deadline):
-                    apply_receipt(arrival, lanes)
-                    if arrival.receipt and all(map(self._is_found, call)):
-                        for lane in lanes.values():
-                            lane.doubt = None
-                        return True
-        return False
-
-    def _is_found(self, parcel: Parcel) -> bool:
-        found = self._lanes[parcel.record.source.lane].covers(parcel.record)
-        if found:
-            self.finished.add(parcel.record)
-        return found
-
-    def _lanes_by_id(self, lanes: Iterable[Lane]) -> dict[str, HeldLane]:
-        return {self._sink.scope.lane_id(lane): self._lanes[lane] for lane in lanes}
+        self._fail(call, outbox, cause)
 
     def _fail(self, parcels: Sequence[Parcel], outbox: Outbox, cause: HeadraceError | None = None) -> None:
         for parcel in parcels:
             self._failed_groups.add(parcel.group)
             outbox.drop(parcel.group)
         if cause:
-            self.causes[str(cause)] += len(parcels)
+            self._sent.causes[str(cause)] += len(parcels)

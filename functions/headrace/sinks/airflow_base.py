@@ -18,7 +18,7 @@ from headrace.model.receipt import RECEIPT_VERSION, Arrival, Receipt, checksum, 
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import AirflowSink
-from headrace.sinks.base import Sink
+from headrace.sinks.base import ReadBackSink
 from headrace.sources.base import Source
 from headrace.state.large_payloads import LargePayloads
 
@@ -31,7 +31,7 @@ _SPAN_BYTES = 100
 _SEPARATOR_BYTES = 16
 
 
-class AirflowBase(Sink):
+class AirflowBase(ReadBackSink):
     in_conf: ClassVar[bool]
 
     def __init__(self, config: AirflowSink, scope: Scope, source: Source, services: Services, *, alone: bool) -> None:

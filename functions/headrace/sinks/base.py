@@ -1,4 +1,4 @@
-"""What a sink is."""
+"""What a sink is. Each derives from `IdempotentSink` or `ReadBackSink`, which decides how it avoids repeats."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -16,8 +16,6 @@ SendOnce = Callable[["Sink", Sequence[Record], Deadline], None]
 class Sink(ABC):
     scope: Scope
     limits: CallLimits
-    settle_seconds: float = 0
-    """Above zero where a repeated send would store a record twice. Such a sink has a `read_back`."""
 
     @abstractmethod
     def prepare(self, record: Record) -> Parcel:
@@ -30,12 +28,26 @@ class Sink(ABC):
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:
         """One outcome for each parcel.
 
-        For the call as a whole it raises NotNow, OutcomeUnknown, AlreadyStored, or BadRecord if any one is bad.
+        For the call as a whole it raises NotNow, OutcomeUnknown, or BadRecord if any one is bad.
         """
-
-    def read_back(self, since: float, until: float, deadline: Deadline) -> Iterator[Arrival]:
-        """All that the sink stored in that time, oldest first. Raises NotNow when it cannot go on."""
-        return iter(())
 
     def sweep(self, deadline: Deadline, send_once: SendOnce) -> None:  # noqa: B027 - most sinks need no sweep
         """Once a minute, see to it that what was delivered is also acted on. Raises NotNow."""
+
+
+class IdempotentSink(Sink):
+    """A send in doubt is simply repeated. Each record must travel under its id, by which a repeat is known."""
+
+
+class ReadBackSink(Sink):
+    """A repeated send would store its records twice, so each send carries a receipt that can be looked up.
+
+    Its `send` may also raise AlreadyStored. Its calls go one at a time, and keep each lane's order.
+    """
+
+    settle_seconds: float
+    """For how long after a send is given up the sink may still store it."""
+
+    @abstractmethod
+    def read_back(self, since: float, until: float, deadline: Deadline) -> Iterator[Arrival]:
+        """All that the sink stored in that time, oldest first. Raises NotNow when it cannot go on."""

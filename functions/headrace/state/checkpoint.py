@@ -5,12 +5,15 @@ from typing import Any
 import msgspec
 
 from headrace.model.errors import NotNow
-from headrace.model.position import START, Span, format_position, parse_position
+from headrace.model.position import START, WHOLE, Span, format_position, parse_position
 from headrace.model.progress import Progress
+from headrace.model.record import SourceRecord
+from headrace.model.timestamps import CLEARLY_NEWER
 
 CHECKPOINT_VERSION = 1
 Item = dict[str, Any]
 
+_ROUNDING = 0.0005
 _TEXTS = ("holder", "opened_by")
 _TIMES = ("advanced_at", "newest", "held_until", "opened_at", "read_to")
 
@@ -27,13 +30,20 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     """The latest spans that were delivered and yet not acknowledged. A replay of a failure object passes them over."""
     holder: str = ""
     held_until: float = 0
-    """On an open lane whose hold has ended, also the time by which every send in doubt was stored or lost."""
+    """On an open lane whose claim has ended, also the time by which every send in doubt was stored or lost."""
     opened_by: str = ""
     opened_at: float = 0
     read_to: float = 0
     """How far, by the sink's clock, an unfinished read-back came."""
     stopped: bool = False
     """Whether the lane's last batch came from a re-created stream or topic."""
+
+    def covers_whole(self, entry: SourceRecord) -> bool:
+        return (entry.sequence, WHOLE) <= self.progress.position and not self.is_older_than(entry.timestamp)
+
+    def is_older_than(self, timestamp: float) -> bool:
+        """Whether a record of that time is younger than all that it was moved for, and so cannot be one of them."""
+        return timestamp > (self.newest + _ROUNDING if self.newest else self.advanced_at + CLEARLY_NEWER)
 
     def to_item(self, key: str) -> Item:
         item: Item = {

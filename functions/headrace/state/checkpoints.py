@@ -34,7 +34,7 @@ _UNCHANGED = "attribute_not_exists(pk) OR revision = :revision OR (holder = :me 
 
 
 @dataclass(frozen=True)
-class Hold:
+class Claim:
     holder: str
     since: float
     until: float
@@ -49,10 +49,10 @@ class Checkpoints:
     def _dynamodb(self) -> "DynamoDBClient":
         return self._services.aws("dynamodb")
 
-    def claim(self, lanes: Sequence[Lane], hold: Hold) -> dict[Lane, Checkpoint]:
-        """The checkpoints of the lanes now held, with `held_until` still that of the hold before.
+    def claim(self, lanes: Sequence[Lane], claim: Claim) -> dict[Lane, Checkpoint]:
+        """The checkpoints of the lanes now claimed, with `held_until` still that of the claim before.
 
-        A finished message needs no hold and comes back without a holder. Lanes out of reach are left out.
+        A finished message needs no claim and comes back without a holder. Lanes out of reach are left out.
         """
         claimed: dict[Lane, Checkpoint] = {}
 
@@ -60,23 +60,23 @@ class Checkpoints:
             try:
                 with or_not_now("the checkpoint table is out of reach"):
                     if some[0].is_message:
-                        claimed.update(self._claim_messages(some, hold))
+                        claimed.update(self._claim_messages(some, claim))
                     else:
-                        claimed.update(self._claim_stream(some[0], hold))
+                        claimed.update(self._claim_stream(some[0], claim))
             except NotNow as error:
                 self._services.log.error("Records stay in the source", extra={"cause": str(error)})
 
         self._services.side_by_side(claim_some, list(_calls(lanes)))
         return claimed
 
-    def commit(self, checkpoints: Mapping[Lane, Checkpoint], hold: Hold) -> None:
-        """Replace the checkpoints that `hold` still holds. A commit that fails leaves its lane open, which is safe."""
+    def commit(self, checkpoints: Mapping[Lane, Checkpoint], claim: Claim) -> None:
+        """Replace the checkpoints that are still claimed. A commit that fails leaves its lane open, which is safe."""
 
         def commit_some(some: Sequence[Lane]) -> None:
             puts = {}
             for lane in some:
                 checkpoint = checkpoints[lane]
-                values = {":me": {"S": hold.holder}, ":revision": number(checkpoint.revision)}
+                values = {":me": {"S": claim.holder}, ":revision": number(checkpoint.revision)}
                 puts[lane] = self._put(lane, replace(checkpoint, revision=checkpoint.revision + 1), _MINE, values)
             try:
                 self._write(puts)
@@ -93,7 +93,7 @@ class Checkpoints:
                 found |= {lane: Checkpoint.from_item(items.get(self._scope.key(lane))) for lane in some}
         return found
 
-    def _claim_stream(self, lane: Lane, hold: Hold) -> dict[Lane, Checkpoint]:
+    def _claim_stream(self, lane: Lane, claim: Claim) -> dict[Lane, Checkpoint]:
         try:
             reply = self._dynamodb.update_item(
                 TableName=self._services.table,
@@ -101,9 +101,9 @@ class Checkpoints:
                 UpdateExpression=_CLAIM,
                 ConditionExpression=_FREE,
                 ExpressionAttributeValues={
-                    ":me": {"S": hold.holder},
-                    ":now": number(hold.since),
-                    ":until": number(hold.until),
+                    ":me": {"S": claim.holder},
+                    ":now": number(claim.since),
+                    ":until": number(claim.until),
                     ":version": number(CHECKPOINT_VERSION),
                     ":zero": number(0),
                 },
@@ -113,22 +113,22 @@ class Checkpoints:
             if aws_code(error) == "ConditionalCheckFailedException":
                 return {}
             raise
-        return {lane: _opened(Checkpoint.from_item(reply.get("Attributes")), hold)}
+        return {lane: _opened(Checkpoint.from_item(reply.get("Attributes")), claim)}
 
-    def _claim_messages(self, lanes: Sequence[Lane], hold: Hold) -> dict[Lane, Checkpoint]:
+    def _claim_messages(self, lanes: Sequence[Lane], claim: Claim) -> dict[Lane, Checkpoint]:
         # A transaction returns no items, so read first, and write on the condition that nothing changed.
         finished, wanted, puts = {}, {}, {}
         for lane, stored in self.read(lanes).items():
             if stored.progress.position[1] == WHOLE and stored.progress.position[0] >= 0:
                 finished[lane] = replace(stored, holder="", opened_by="")
-            elif stored.held_until < hold.since:
-                wanted[lane] = replace(_opened(stored, hold), revision=stored.revision + 1)
+            elif stored.held_until < claim.since:
+                wanted[lane] = replace(_opened(stored, claim), revision=stored.revision + 1)
                 values = {
-                    ":me": {"S": hold.holder},
+                    ":me": {"S": claim.holder},
                     ":revision": number(stored.revision),
                     ":next": number(stored.revision + 1),
                 }
-                puts[lane] = self._put(lane, replace(wanted[lane], held_until=hold.until), _UNCHANGED, values)
+                puts[lane] = self._put(lane, replace(wanted[lane], held_until=claim.until), _UNCHANGED, values)
         return finished | {lane: wanted[lane] for lane in self._write(puts)}
 
     def _put(self, lane: Lane, checkpoint: Checkpoint, condition: str, values: Item) -> "PutTypeDef":
@@ -186,14 +186,14 @@ class Checkpoints:
         self._services.clock.sleep(0.05 * 2**attempt * self._services.clock.random())
 
 
-def _opened(stored: Checkpoint, hold: Hold) -> Checkpoint:
+def _opened(stored: Checkpoint, claim: Claim) -> Checkpoint:
     return replace(
         stored,
-        holder=hold.holder,
-        # A claim that the client repeated finds its own hold, under which nothing was sent yet.
-        held_until=min(stored.held_until, hold.since),
-        opened_by=stored.opened_by or hold.holder,
-        opened_at=stored.opened_at or hold.since,
+        holder=claim.holder,
+        # A claim that the client repeated finds its own claim, under which nothing was sent yet.
+        held_until=min(stored.held_until, claim.since),
+        opened_by=stored.opened_by or claim.holder,
+        opened_at=stored.opened_at or claim.since,
     )
 
 

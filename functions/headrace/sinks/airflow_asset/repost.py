@@ -13,15 +13,15 @@ from headrace.model.identity import Lane, digest
 from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.receipt import Again, Arrival, Receipt, spans_in
 from headrace.model.record import Record, SourceRecord
-from headrace.sinks.base import Sink
+from headrace.sinks.base import ReadBackSink
 
 
-class Repost(Sink):
+class Repost(ReadBackSink):
     limits = CallLimits(parcels=sys.maxsize, size=0, per_group=sys.maxsize)
 
     def __init__(
         self,
-        sink: Sink,
+        sink: ReadBackSink,
         post: Callable[[dict[str, Any]], Stored],
         event: Stored,
         receipt: Receipt,

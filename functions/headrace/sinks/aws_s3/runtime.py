@@ -10,11 +10,11 @@ from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import AwsS3Sink
-from headrace.sinks.base import Sink
+from headrace.sinks.base import IdempotentSink
 from headrace.sources.base import Source
 
 
-class AwsS3(Sink):
+class AwsS3(IdempotentSink):
     limits = CallLimits(parcels=1, size=0, per_group=1, side_by_side=10)
 
     def __init__(self, config: AwsS3Sink, scope: Scope, source: Source, services: Services) -> None:

@@ -12,7 +12,7 @@ from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.route.model import AwsSqsSink, region_of_queue
 from headrace.sinks.aws_sqs.message import group_id, message_body
-from headrace.sinks.base import Sink
+from headrace.sinks.base import IdempotentSink
 from headrace.sources.base import Source
 from headrace.state.large_payloads import LargePayloads
 
@@ -30,7 +30,7 @@ _ATTEMPTS = 3
 _ABOUT_THE_RECORD = {"InvalidMessageContents"}
 
 
-class AwsSqs(Sink):
+class AwsSqs(IdempotentSink):
     def __init__(self, config: AwsSqsSink, scope: Scope, source: Source, services: Services) -> None:
         self.scope = scope
         # Entries fail one by one, so a second entry of a group could overtake the first.
