@@ -17,6 +17,8 @@ from headrace.model.errors import HeadraceError
 from headrace.route import load_route
 from headrace.state.failure_objects import FAILURE_PREFIX
 
+__all__ = ["handle"]
+
 logger = Logger(service=counters.SERVICE)
 counts = Counts()
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from headrace.delivery import send_once
+from headrace.delivery.once import send_once
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow

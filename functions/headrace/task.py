@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+__all__ = ["records"]
+
 _WORDS = ("NaN", "Infinity", "-Infinity")
 """Numbers inside an object or an array, and text by themselves."""
 

@@ -20,6 +20,5 @@ Read the modules in this order: `lane` (a claimed lane's states), `delivery` (th
 """
 
 from headrace.delivery.delivery import Delivery
-from headrace.delivery.once import send_once
 
-__all__ = ["Delivery", "send_once"]
+__all__ = ["Delivery"]
