@@ -1,3 +1,5 @@
+"""docs/evidence.md names tests that exist, and describes the simulation as it is."""
+
 import re
 from pathlib import Path
 
@@ -5,7 +7,7 @@ from tests.simulation import planted
 from tests.simulation.faults import ON_CALLS, OTHERS
 
 TESTS = Path(__file__).parents[1]
-PAGE = (TESTS.parent / "docs/guarantees.md").read_text()
+PAGE = (TESTS.parent / "docs/evidence.md").read_text()
 
 
 def test_every_test_that_the_page_names_exists():
