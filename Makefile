@@ -2,19 +2,22 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test e2e lint quick simulate bench install lock
+.PHONY: run test e2e lint quick coverage simulate bench install hooks lock
 
 run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue; AIRFLOW=3.4.0 chooses the release
 	@$(BIN)/headrace demo $(if $(AIRFLOW),--airflow-version $(AIRFLOW))
 
 test: lint node_modules/installed ## Every check
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 10
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 e2e: .venv/installed ## The end-to-end tests on every Airflow, or AIRFLOW=2.11.2, 3.0.6, 3.3.2, 3.3.2-fab or 3.4.0
 	$(BIN)/pytest tests/e2e --airflow $(or $(AIRFLOW),all) --durations 10
 
 quick: .venv/installed ## The tests that start no server
 	$(BIN)/pytest -m 'not slow and not optin'
+
+coverage: .venv/installed ## What the quick tests reach, or TESTS=folder; the report is htmlcov/index.html
+	$(BIN)/pytest -m 'not slow and not optin' --numprocesses 2 --dist loadgroup --cov --cov-report term --cov-report html $(TESTS)
 
 simulate: .venv/installed ## 100,000 seeded histories with faults, or HISTORIES=n; SEED=n traces one
 	@$(BIN)/python -m tests.simulation $(if $(SEED),--seed $(SEED)) $(if $(HISTORIES),--histories $(HISTORIES))
@@ -30,6 +33,9 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 install: .venv/installed node_modules/installed
+
+hooks: .venv/installed ## Run ruff and mypy before each commit
+	$(BIN)/pre-commit install
 
 lock: $(BIN)/uv ## Resolve requirements.lock again after a change to pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -11,13 +11,21 @@ def pytest_addoption(parser):
     )
 
 
+def folder_of(item):
+    return item.path.relative_to(Path(__file__).parent).parts[0]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests of a folder, or of one Airflow in it, share servers and synthesised stacks, so they stay together."""
+    """The tests of a folder, or of one Airflow in it, share servers and synthesised stacks, so they stay together.
+
+    The longest start first, so that the short ones can even out the processes at the end.
+    """
+    slow_folders = {folder_of(item) for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (folder_of(item) != "e2e", folder_of(item) not in slow_folders))
     for item in items:
-        folder = item.path.relative_to(Path(__file__).parent).parts[0]
         airflow = item.callspec.params.get("shared_rig", "") if hasattr(item, "callspec") else ""
-        item.add_marker(pytest.mark.xdist_group(folder + airflow))
+        item.add_marker(pytest.mark.xdist_group(folder_of(item) + airflow))
 
 
 def pytest_terminal_summary(terminalreporter):
