@@ -1,0 +1,23 @@
+"""`headrace schema`, which editors and other tools read."""
+
+import json
+from pathlib import Path
+
+from headrace_cli.route_schema import schema_text
+
+SNAPSHOT = Path(__file__).with_name("route_schema.json")
+
+
+def without_descriptions(node):
+    if isinstance(node, list):
+        return [without_descriptions(entry) for entry in node]
+    if not isinstance(node, dict):
+        return node
+    kept = {key: value for key, value in node.items() if not (key == "description" and isinstance(value, str))}
+    return {key: without_descriptions(value) for key, value in kept.items()}
+
+
+def test_only_descriptions_differ_from_the_snapshot(tmp_path):
+    schema = without_descriptions(json.loads(schema_text()))
+    (fresh := tmp_path / SNAPSHOT.name).write_text(json.dumps(schema, indent=1) + "\n")
+    assert schema == json.loads(SNAPSHOT.read_text()), f"if the change is meant, copy {fresh} to {SNAPSHOT}"
