@@ -1,9 +1,14 @@
 """The decoders of a route, in the order in which they run."""
 
+from typing import TYPE_CHECKING
+
 from headrace.decoders.base import Decoder
-from headrace.model.loading import load_type
+from headrace.decoders.config import with_defaults
+from headrace.model.loading import load_module
 from headrace.model.services import Services
-from headrace.route.model import ExtendedDecoder, Route
+
+if TYPE_CHECKING:  # It imports this package, for its config.
+    from headrace.route import Route
 
 _TYPES = {
     "base64": "base64_text.Base64",
@@ -22,13 +27,11 @@ _TYPES = {
 }
 
 
-def build_decoders(route: Route, services: Services) -> list[Decoder]:
+def build_decoders(route: "Route", services: Services) -> list[Decoder]:
     """Reads schema files and calls no service. Raises NotNow for a missing library or an unusable schema file."""
     decoders: list[Decoder] = []
-    for entry in route.source.decode:
-        config = ExtendedDecoder() if entry == "sqs_extended" else entry
-        if isinstance(config, str):
-            decoders.append(load_type(__name__, _TYPES[config])())
-        else:
-            decoders.append(load_type(__name__, _TYPES[config.type])(config, route, services))
+    for config in map(with_defaults, route.source.decode):
+        module, name = _TYPES[config if isinstance(config, str) else config.type].split(".")
+        decoder = getattr(load_module(f"{__name__}.{module}"), name)
+        decoders.append(decoder() if isinstance(config, str) else decoder(config, route, services))
     return decoders

@@ -8,6 +8,7 @@ from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError, Message
 
+from headrace.decoders.config import ProtobufDecoder
 from headrace.decoders.schemas import proto_files
 from headrace.decoders.schemas.decoder import DecoderWithSchema
 from headrace.decoders.schemas.framing import Frame, framing_hint, read_varint, read_zigzag
@@ -16,7 +17,7 @@ from headrace.model.errors import BadRecord
 from headrace.model.limits import MAX_NESTING, MAX_TYPED_BYTES, MAX_VALUES, TOO_MANY_VALUES
 from headrace.model.services import Services
 from headrace.model.values import dump_json
-from headrace.route.model import ProtobufDecoder, Route
+from headrace.route import Route
 
 
 class _Schema:

@@ -6,13 +6,14 @@ import msgspec
 from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
 from urllib3.exceptions import HTTPError
 
+from headrace.decoders.config import ExtendedDecoder
 from headrace.decoders.documents import read_document
 from headrace.model.errors import BadRecord, NotNow, aws_code, describe
 from headrace.model.limits import MAX_DECODED_BYTES
 from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.model.values import BOM
-from headrace.route.model import ExtendedDecoder, Route
+from headrace.route import Route
 from headrace.state import keys
 
 

@@ -5,31 +5,38 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
-from headrace.route import document, model, rules
+from headrace.config.values import Name
+from headrace.decoders.config import DecoderConfig, PlainDecoderName
+from headrace.route import document, rules
+from headrace.route.components import config_classes
 from headrace.route.lines import KeyPath
 from headrace.route.problems import Problem, Report, RouteError
+from headrace.route.route import Function, Route
 from headrace.route.spelling import loose
-from headrace.route.tables import convert_table, convert_value, plain_table, report_unknown_key, suggest, typed_table
+from headrace.route.tables import (
+    component_table,
+    convert_table,
+    convert_value,
+    plain_table,
+    report_unknown_key,
+    suggest,
+)
 from headrace.route.watcher_keys import without_watcher_keys
 
 Overrides = Mapping[str, Any]
 """`source`, `function`, and `sinks` by name: keys laid over the file's. None removes a key."""
 
 _TOP_KEYS = ("name", "source", "filters", "sink", "function")
-_PLAIN_DECODERS = {loose(name): name for name in get_args(model.PlainDecoderName)}
-_DECODER_TABLES: dict[str, type[model.Table]] = {
-    "avro": model.AvroDecoder,
-    "protobuf": model.ProtobufDecoder,
-    "sqs_extended": model.ExtendedDecoder,
-}
+_PLAIN_DECODERS = {loose(name): name for name in get_args(PlainDecoderName)}
+_DECODER_TABLES = {table.__struct_config__.tag: table for table in get_args(DecoderConfig)[1:]}
 
 
-def load_route(path: str | PathLike[str], overrides: Overrides | None = None) -> model.Route:
+def load_route(path: str | PathLike[str], overrides: Overrides | None = None) -> Route:
     """Raises RouteError with every problem of the file."""
     return read_route(path, overrides)[0]
 
 
-def read_route(path: str | PathLike[str], overrides: Overrides | None = None) -> tuple[model.Route, list[Problem]]:
+def read_route(path: str | PathLike[str], overrides: Overrides | None = None) -> tuple[Route, list[Problem]]:
     """The route, and the notes and warnings about it."""
     file, overrides = Path(path), overrides or {}
     report = Report(str(file), document.read_text(file))
@@ -37,22 +44,20 @@ def read_route(path: str | PathLike[str], overrides: Overrides | None = None) ->
     for key in top:
         if key not in _TOP_KEYS:
             report_unknown_key((key,), _TOP_KEYS, report)
-    name = convert_value(top.get("name", file.stem), model.Name, ("name",), report)
+    name = convert_value(top.get("name", file.stem), Name, ("name",), report)
     source = _source(top.get("source"), overrides.get("source", {}), report)
     filters = {
         path: step
         for path, table in _tables(top, "filters", report)
-        if (step := typed_table(table, get_args(model.FilterConfig), path, report))
+        if (step := component_table(table, "filters", path, report))
     }
     sinks = _sinks(top, overrides.get("sinks", {}), report)
     function_table = plain_table(top.get("function", {}), ("function",), report) or {}
-    function = convert_table(
-        _overlay(function_table, overrides.get("function", {})), model.Function, ("function",), report
-    )
+    function = convert_table(_overlay(function_table, overrides.get("function", {})), Function, ("function",), report)
     rules.check(source, filters, sinks, function, file.parent, report)
     if report.errors or source is None or function is None:
         raise RouteError(sorted(report.errors, key=lambda problem: problem.line or 0))
-    route = model.Route(
+    route = Route(
         name=name,
         source=source,
         filters=tuple(filters.values()),
@@ -76,10 +81,11 @@ def _tables(top: dict[str, Any], key: str, report: Report) -> list[tuple[KeyPath
     return [(path, table) for path, entry in entries if (table := plain_table(entry, path, report)) is not None]
 
 
-def _source(value: Any, overrides: Overrides, report: Report) -> model.SourceConfig | None:
+def _source(value: Any, overrides: Overrides, report: Report) -> Any:
     path = ("source",)
     if value is None:
-        report.error(path, 'is missing; add a [source] table with type = "Kinesis", "Sqs" or "Kafka"')
+        *others, last = (f'"{name}"' for name in config_classes("sources"))
+        report.error(path, f"is missing; add a [source] table with type = {', '.join(others)} or {last}")
         return None
     if isinstance(value, list):
         report.error(path, "a route has one source; write [source], and give each further source a file of its own")
@@ -91,14 +97,11 @@ def _source(value: Any, overrides: Overrides, report: Report) -> model.SourceCon
         scheme = table.pop("scheme")
         if loose(str(table.setdefault("type", scheme))) != loose(str(scheme)):
             report.error((*path, "scheme"), "says something other than type; keep one of the two")
-    if str(table.get("stream_name")).strip().startswith("arn:") and "stream_arn" not in table:
-        table["stream_arn"] = table.pop("stream_name")
     if "decode" in table:
         steps = table["decode"] if isinstance(table["decode"], list) else [table["decode"]]
         decoders = [_decoder(step, (*path, "decode", index), report) for index, step in enumerate(steps)]
         table["decode"] = tuple(decoder for decoder in decoders if decoder)
-    source: model.SourceConfig | None = typed_table(table, get_args(model.SourceConfig), path, report)
-    return source
+    return component_table(table, "sources", path, report)
 
 
 def _decoder(step: Any, path: KeyPath, report: Report) -> Any:
@@ -108,8 +111,9 @@ def _decoder(step: Any, path: KeyPath, report: Report) -> Any:
     if loose(name) in _PLAIN_DECODERS and len(table) == 1:
         return name
     if name in _DECODER_TABLES:
-        decoder = typed_table(table, _DECODER_TABLES.values(), path, report)
-        rules.check_decoder(decoder, path, report)
+        keys = {key: value for key, value in table.items() if key != "type"}
+        if decoder := convert_table(keys, _DECODER_TABLES[name], path, report):
+            report.add(path, decoder.check())
         return decoder
     if loose(name) in _PLAIN_DECODERS:
         report.error(path, f'takes no keys; write just "{name}"')
@@ -121,14 +125,12 @@ def _decoder(step: Any, path: KeyPath, report: Report) -> Any:
     return None
 
 
-def _sinks(top: dict[str, Any], overrides: Overrides, report: Report) -> dict[KeyPath, model.SinkConfig]:
+def _sinks(top: dict[str, Any], overrides: Overrides, report: Report) -> dict[KeyPath, Any]:
     if top.get("sink", []) == []:
         report.error(("sink",), 'is missing; add a [sink] table with a type such as "AirflowAsset" or "AwsSqs"')
     sinks = {}
     for path, table in _tables(top, "sink", report):
         table = _overlay(table, overrides.get(str(table.get("name", "main")).strip(), {}))
-        if "auth" in table and "url" in table:
-            report.error((*path, "auth"), "is for mwaa_environment; remove it, and name the login in `secret`")
-        if sink := typed_table(table, get_args(model.SinkConfig), path, report):
+        if sink := component_table(table, "sinks", path, report):
             sinks[path] = sink
     return sinks

@@ -1,8 +1,9 @@
 """What is said about a route file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from headrace.config.table import Note, Remark
 from headrace.model.errors import HeadraceError
 from headrace.route.lines import KeyPath, line_of
 
@@ -43,6 +44,11 @@ class Report:
 
     def error(self, path: KeyPath, message: str) -> None:
         self.errors.append(self.problem(path, message))
+
+    def add(self, table: KeyPath, remarks: Iterable[Remark]) -> None:
+        for remark in remarks:
+            say = self.note if isinstance(remark, Note) else self.error
+            say((*table, remark.key) if remark.key else table, remark.message)
 
     def note(self, path: KeyPath, message: str) -> None:
         self.notes.append(self.problem(path, message))

@@ -1,11 +1,12 @@
 """One TOML table into its part of the model, with an error for each key that is wrong."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
+from headrace.route.components import config_class, config_classes
 from headrace.route.lines import KeyPath, plain_key
 from headrace.route.problems import Report
 from headrace.route.spelling import loose, tidy
@@ -38,16 +39,15 @@ def plain_table(value: Any, path: KeyPath, report: Report) -> dict[str, Any] | N
     return table
 
 
-def typed_table(table: dict[str, Any], types: Iterable[type[S]], path: KeyPath, report: Report) -> S | None:
-    """Convert to the one of `types` that the table's `type` names."""
-    by_tag = {str(model.__struct_config__.tag): model for model in types}
+def component_table(table: dict[str, Any], kind: str, path: KeyPath, report: Report) -> Any:
+    """Convert to the config of the source, sink or filter that the table's `type` names. None after an error."""
     table = dict(table)
     given = table.pop("type", None)
-    for tag, model in by_tag.items():
-        if isinstance(given, str) and loose(given) == loose(tag):
-            return convert_table(table, model, path, report)
+    if isinstance(given, str) and (config := config_class(kind, given)):
+        report.add(path, config.check_written(table))
+        return convert_table(config.respell(table), config, path, report)
     cause = "is missing" if given is None else f"{given!r} is not a known type"
-    report.error((*path, "type"), f"{cause}; {suggest(str(given or ''), by_tag)}")
+    report.error((*path, "type"), f"{cause}; {suggest(str(given or ''), config_classes(kind))}")
     return None
 
 
@@ -61,7 +61,7 @@ def convert_table(table: dict[str, Any], model: type[S], path: KeyPath, report: 
             report_unknown_key((*path, key), fields, report)
     missing = [field for field in fields.values() if field.required and field.name not in table]
     for field in missing:
-        report.error((*path, field.name), f"is missing; add it as {_wanted(inspect.type_info(field.type))}")
+        report.error((*path, field.name), f"is missing; add it as {wanted(inspect.type_info(field.type))}")
     if missing or None in values.values():
         return None
     return model(**values)
@@ -73,9 +73,9 @@ def convert_value(value: Any, annotation: Any, path: KeyPath, report: Report) ->
         return value  # The loader has converted its steps, which are tables of their own.
     expected = inspect.type_info(annotation)
     try:
-        return msgspec.convert(tidy(str(path[-1]), value, expected), annotation, strict=False)
+        return msgspec.convert(tidy(value, expected), annotation, strict=False)
     except msgspec.ValidationError:
-        report.error(path, f"is not valid; write {_wanted(expected)}")
+        report.error(path, f"is not valid; write {wanted(expected)}")
         return None
 
 
@@ -100,14 +100,14 @@ def suggest(given: str, known: Collection[str]) -> str:
     return f'did you mean "{by_spelling[close[0]]}"?' if close else "use one of " + ", ".join(known)
 
 
-def _wanted(expected: inspect.Type) -> str:
+def wanted(expected: inspect.Type) -> str:
     match expected:
         case inspect.Metadata(extra_json_schema={"description": str(description)}):
             return description
         case inspect.UnionType(types=(first, *_)) | inspect.Metadata(type=first):
-            return _wanted(first)
+            return wanted(first)
         case inspect.VarTupleType(item_type=item):
-            return f"a list, each entry {_wanted(item)}"
+            return f"a list, each entry {wanted(item)}"
         case inspect.LiteralType(values=choices):
             return "one of " + ", ".join(f'"{choice}"' for choice in choices)
         case inspect.IntType(ge=low, le=high) | inspect.FloatType(ge=low, le=high):

@@ -1,22 +1,20 @@
-"""Where records go. A route imports only the sinks that it uses."""
+"""Where records go. Each folder is a sink: `config.py` has its keys and rules, and `runtime.py` what it does."""
 
-from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING
 
 from headrace.model.identity import Scope
+from headrace.model.loading import load_runtime
 from headrace.model.services import Services
-from headrace.route.model import Route, SinkConfig
 from headrace.sinks.base import Sink
-from headrace.sources.base import Source
 
-_MODULES = {
-    "AirflowAsset": "airflow_asset",
-    "AirflowDagRun": "airflow_dag_run",
-    "AwsSqs": "aws_sqs",
-    "AwsS3": "aws_s3",
-}
+if TYPE_CHECKING:  # These import this package, for its configs.
+    from headrace.route import Route
+    from headrace.sinks.config import SinkConfig
+    from headrace.sources.base import Source
+
+__path__ = extend_path(__path__, __name__)
 
 
-def build_sink(config: SinkConfig, route: Route, source: Source, services: Services) -> Sink:
-    sink_class = getattr(import_module(f"{__name__}.{_MODULES[config.type]}.runtime"), config.type)
-    sink: Sink = sink_class(config, Scope(route.name, config.name, route.source.generation), source, services)
-    return sink
+def build_sink(config: "SinkConfig", route: "Route", source: "Source", services: Services) -> Sink:
+    return load_runtime(config, Sink)(config, Scope(route.name, config.name, route.source.generation), source, services)

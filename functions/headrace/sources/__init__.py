@@ -1,17 +1,17 @@
-"""Lambda's events, read into records."""
+"""Lambda's events, read into records. Each folder is a source, with a `config.py` and a `runtime.py`."""
 
-from collections.abc import Callable
-from typing import Any
+from pkgutil import extend_path
+from typing import TYPE_CHECKING
 
+from headrace.model.loading import load_runtime
 from headrace.model.services import Services
-from headrace.route.model import Route
 from headrace.sources.base import Source
-from headrace.sources.kafka.runtime import Kafka
-from headrace.sources.kinesis.runtime import Kinesis
-from headrace.sources.sqs.runtime import Sqs
 
-_SOURCES: dict[str, Callable[[Any, Services], Source]] = {"Kinesis": Kinesis, "Sqs": Sqs, "Kafka": Kafka}
+if TYPE_CHECKING:  # It imports this package, for its configs.
+    from headrace.route import Route
+
+__path__ = extend_path(__path__, __name__)
 
 
-def build_source(route: Route, services: Services) -> Source:
-    return _SOURCES[route.source.type](route.source, services)
+def build_source(route: "Route", services: Services) -> Source:
+    return load_runtime(route.source, Source)(route.source, services)

@@ -2,7 +2,7 @@
 
 from headrace.model import counters
 from headrace.model.services import Services
-from headrace.route.model import KafkaSource, SourceConfig
+from headrace.sources.config import SourceConfig
 from headrace.sources.mappings import LambdaOutOfReach, LiveMapping, live_mappings
 
 _READING = ("Enabled", "Updating")
@@ -14,7 +14,7 @@ _REST_SECONDS = 900
 class MappingCheck:
     def __init__(self, source: SourceConfig, services: Services) -> None:
         self._services = services
-        self._topics = source.topics if isinstance(source, KafkaSource) else (None,)
+        self._topics = source.mapped_topics
         self._unanswered = 0
         self._ask_from = 0.0
 

@@ -9,7 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from headrace.filters.base import Filter
+from headrace.filters.python.config import PythonFilter
 from headrace.filters.rollback_buffer.resuming import resume
+from headrace.filters.where.config import WhereFilter
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record, SourceRecord, Verdict
@@ -17,7 +19,10 @@ from headrace.model.values import parse_json
 from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
 from headrace.route import Route, load_route
-from headrace.route.model import AirflowSink, KafkaSource, KinesisSource, PythonFilter, SqsSource, WhereFilter
+from headrace.sinks.airflow_config import AirflowSink
+from headrace.sources.kafka.config import KafkaSource
+from headrace.sources.kinesis.config import KinesisSource
+from headrace.sources.sqs.config import SqsSource
 from headrace.state.dead_letters import DeadLetter
 from headrace.testing.events import kafka_event, kinesis_event, sqs_event
 from headrace.testing.offline import Offline

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from headrace.decoders.config import SchemaDecoder
 from headrace.decoders.schemas.confluent import ConfluentRegistry
 from headrace.decoders.schemas.framing import Frame, is_decoded_by_lambda, unframe
 from headrace.decoders.schemas.glue import GlueRegistry
@@ -11,7 +12,7 @@ from headrace.decoders.schemas.registry import Definition, Registry, SchemaCache
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import Route, SchemaDecoder
+from headrace.route import Route
 
 Schema = TypeVar("Schema")
 
@@ -51,6 +52,6 @@ class DecoderWithSchema(ABC, Generic[Schema]):
 def _registry(config: SchemaDecoder, services: Services) -> Registry | None:
     if config.framing == "confluent" and config.registry_url:
         return ConfluentRegistry(config.registry_url, config.secret, services)
-    if config.framing == "glue" and (config.registry or not config.schema):
+    if config.asks_glue:
         return GlueRegistry(config.registry, services)
     return None

@@ -1,11 +1,12 @@
 """Replaces each record with the result of an expression."""
 
 from headrace.filters.base import RecordFilter, replace_data
+from headrace.filters.map.config import MapFilter
 from headrace.model.errors import BadRecord
 from headrace.model.expression import Expression
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import MapFilter, Route
+from headrace.route import Route
 
 
 class Map(RecordFilter):

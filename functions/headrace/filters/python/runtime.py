@@ -1,4 +1,4 @@
-"""A user's function on each record: the `Python` filter and Kafka's `apply_function`."""
+"""A user's function on each record."""
 
 import traceback
 from collections.abc import Callable
@@ -6,18 +6,19 @@ from typing import Any
 
 from headrace.filters.base import RecordFilter, replace_data
 from headrace.filters.message import Message, message_of
+from headrace.filters.python.config import PythonFilter
 from headrace.filters.user_function import import_problem, load_function, place_of
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import KafkaSource, PythonFilter, Route
+from headrace.route import Route
 
 _MAX_DETAIL_CHARACTERS = 4000
 
 
 class Python(RecordFilter):
     may_be_slow = True
-    _true_keeps = True
+    true_keeps = True
 
     def __init__(self, config: PythonFilter, route: Route, services: Services) -> None:
         super().__init__(services.log)
@@ -41,18 +42,6 @@ class Python(RecordFilter):
             detail = "".join(traceback.format_exception(error))[-_MAX_DETAIL_CHARACTERS:]
             reason = f"{config.function} raised {type(error).__name__} {place_of(error)}"
             raise BadRecord(reason, detail.encode(errors="backslashreplace").decode()) from None
-        if not (result is True and self._true_keeps):
+        if not (result is True and self.true_keeps):
             replace_data(record, result, config.function)
         return True
-
-
-class ApplyFunction(Python):
-    """Airflow's rule: any truthy result is the payload, True included."""
-
-    _true_keeps = False
-
-    def __init__(self, config: KafkaSource, route: Route, services: Services) -> None:
-        call = PythonFilter(
-            function=config.apply_function or "", args=config.apply_function_args, kwargs=config.apply_function_kwargs
-        )
-        super().__init__(call, route, services)

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 
 from headrace.filters.base import Filter, apply_filters
+from headrace.filters.config import FilterConfig
+from headrace.filters.map.config import MapFilter
+from headrace.filters.python.config import PythonFilter
 from headrace.filters.rollback_buffer.chain import read_event
+from headrace.filters.rollback_buffer.config import RollbackBufferFilter
+from headrace.filters.where.config import WhereFilter
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.limits import TOO_DEEP, TOO_MANY_VALUES
 from headrace.model.record import Held, Record, SourceRecord, Verdict
-from headrace.route.model import (
-    FilterConfig,
-    KafkaSource,
-    MapFilter,
-    PythonFilter,
-    RollbackBufferFilter,
-    Route,
-    WhereFilter,
-)
+from headrace.route import Route
+from headrace.sources.kafka.config import KafkaSource
 from headrace.state.dead_letters import DeadLetter, Released
 
 _FROM_A_FILTER = ("Where failed ", "Map failed ", "Map gave ", "the result of ")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from headrace.filters.base import Filter, RecordFilter
 from headrace.filters.rollback_buffer.chain import ChainEvent, read_event
+from headrace.filters.rollback_buffer.config import RollbackBufferFilter
 from headrace.filters.rollback_buffer.held_blocks import HeldBlocks, HeldEvent
 from headrace.filters.rollback_buffer.held_chain import Run
 from headrace.filters.rollback_buffer.intake import ChainIntake
@@ -15,7 +16,8 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Held, Record, Verdict
 from headrace.model.services import Services
-from headrace.route.model import KafkaSource, RollbackBufferFilter, Route
+from headrace.route import Route
+from headrace.sources.kafka.config import KafkaSource
 from headrace.state.bucket import Bucket
 
 _INDEXES_PER_RECORD = 10**9

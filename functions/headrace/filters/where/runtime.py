@@ -1,10 +1,11 @@
 """Keeps the records for which an expression is true."""
 
 from headrace.filters.base import RecordFilter
+from headrace.filters.where.config import WhereFilter
 from headrace.model.expression import Expression
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import Route, WhereFilter
+from headrace.route import Route
 
 
 class Where(RecordFilter):

@@ -8,8 +8,8 @@ from headrace.model.identity import Lane
 from headrace.model.record import Headers, Record, SourceRecord
 from headrace.model.services import Services
 from headrace.model.values import parse_json
-from headrace.route.model import KafkaSource
 from headrace.sources.base import Event, Source, as_text, from_base64, item_failures, report_wait
+from headrace.sources.kafka.config import KafkaSource
 from headrace.sources.mappings import live_mappings
 
 _MSK = "aws:kafka"

@@ -9,9 +9,9 @@ from typing import Any
 from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
-from headrace.route.model import KinesisSource
 from headrace.sources.base import Event, Source, from_base64, item_failures, report_wait
 from headrace.sources.kinesis import kpl
+from headrace.sources.kinesis.config import KinesisSource
 
 
 class Kinesis(Source):

@@ -9,9 +9,9 @@ from headrace.model.errors import BadRecord
 from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
-from headrace.route.model import SqsSource
 from headrace.sources.base import Event, Source, as_text, from_base64, item_failures, report_wait
 from headrace.sources.sqs.backoff import Backoff
+from headrace.sources.sqs.config import SqsSource
 
 _ATTRIBUTE_KEYS = {"dataType": "DataType", "stringValue": "StringValue", "binaryValue": "BinaryValue"}
 

@@ -9,7 +9,8 @@ from headrace.filters.base import RecordFilter
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import Route, SqsSource
+from headrace.route import Route
+from headrace.sources.sqs.config import SqsSource
 
 
 class JsonPath(RecordFilter):

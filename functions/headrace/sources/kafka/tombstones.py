@@ -3,7 +3,8 @@
 from headrace.filters.base import RecordFilter
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import KafkaSource, Route
+from headrace.route import Route
+from headrace.sources.kafka.config import KafkaSource
 
 
 class Tombstones(RecordFilter):

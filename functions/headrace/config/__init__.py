@@ -1,0 +1,1 @@
+"""What the `config.py` of a source, sink or filter is made of."""

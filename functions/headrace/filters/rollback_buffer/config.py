@@ -1,0 +1,27 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from headrace.config.table import Error, Needs, Remark
+from headrace.filters.config import FilterConfig
+from headrace.sources.config import SourceConfig
+
+
+class RollbackBufferFilter(FilterConfig, frozen=True, kw_only=True, tag="RollbackBuffer"):
+    """Holds each block of a blockchain until enough later blocks have followed it."""
+
+    rank: ClassVar[int] = 4
+
+    min_depth: Annotated[int, Meta(ge=0, le=10_000)]
+    """How many later blocks must follow a block before it is released."""
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(services=("dynamodb", "s3"))
+
+    def check_with(self, source: SourceConfig | None, earlier: Sequence[FilterConfig]) -> Iterator[Remark]:
+        if any(isinstance(step, RollbackBufferFilter) for step in earlier):
+            yield Error("type", "a route has one RollbackBuffer; keep the deeper one")
+        if source and not source.ordered:
+            yield Error("type", "RollbackBuffer needs its events in order; read from a FIFO queue")

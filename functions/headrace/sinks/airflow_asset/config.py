@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+from headrace.config.table import Note, Remark
+from headrace.config.values import Text
+from headrace.sinks.airflow_config import AirflowSink
+from headrace.sources.config import SourceConfig
+
+
+class AirflowAssetSink(AirflowSink, frozen=True, kw_only=True, tag="AirflowAsset"):
+    """Posts records as events of an Airflow asset, which start the DAGs that are scheduled on it."""
+
+    rank: ClassVar[int] = 1
+
+    asset: Text
+    """The asset's name or URI. In Airflow 2, it is the dataset's URI."""
+    batch: bool = False
+    """For Kafka, whether an event holds a `message_batch` of several values, rather than one value."""
+    wake: bool | None = None
+    """Whether to post a wake-up event when Airflow has left events without a run. By default it is on wherever events
+    hold batches. A wake-up has an empty `message_batch`. On Kafka without `batch` it has no `payload`, which your
+    tasks must expect."""
+    when_paused: Literal["hold", "deliver"] = "hold"
+    """With `hold`, records stay in the source while all the asset's DAGs are paused, or while [a DAG that would never
+    get them](audit.md#when-records-wait-in-their-source) is paused. With `deliver`, they are posted all the same."""
+    repost: bool = False
+    """Whether an event that only some of the asset's DAGs missed is posted again for them. Set it only if every DAG
+    reads its records with `headrace.task.records`."""
+
+    def one_event_per_record(self, source: SourceConfig) -> bool:
+        return not (source.batched or self.batch)
+
+    def check_with(self, source: SourceConfig) -> Iterator[Remark]:
+        if self.one_event_per_record(source) and self.wake is None:
+            yield Note(
+                "wake",
+                "is not set, so the last events of a burst can wait for the next message before a run takes them; "
+                "set wake = true if your tasks pass over an event that has no payload, else wake = false",
+            )
+        if self.batch and source.batched:
+            yield Note("batch", "has no effect, as Kinesis and SQS records always come in a message_batch")

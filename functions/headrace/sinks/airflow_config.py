@@ -1,0 +1,64 @@
+"""The keys that both Airflow sinks have: how Airflow is reached."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from headrace.config.table import Error, Needs, Note, Remark, check_one_of
+from headrace.config.values import HttpUrl, Secret, Text, rewritten
+from headrace.sinks.config import SinkConfig
+
+Environment = Annotated[
+    str, Meta(pattern=r"^[A-Za-z][\w-]{0,79}\Z", description='an environment name such as "analytics"')
+]
+
+
+class AirflowSink(SinkConfig, frozen=True, kw_only=True):
+    mwaa_environment: Environment | None = None
+    """The name of an environment of Amazon MWAA. Give either this or `url`."""
+    auth: Literal["invoke", "web_login"] = "invoke"
+    """How MWAA is reached. `invoke` calls AWS's `InvokeRestApi`, which allows ten calls a second. `web_login` logs in
+    to the environment's web server and talks to it directly."""
+    airflow_role: Text = "Op"
+    """The Airflow role that the function has in MWAA. The role [`User` is
+    enough](mwaa.md#the-functions-airflow-role)."""
+    url: Annotated[HttpUrl, rewritten(r"(.+?)(?:/api/v[12])?/*", r"\1")] | None = None
+    """The address of any Airflow's web server. It may have a path prefix."""
+    secret: Secret | None = None
+    """The login, which is required with `url`. The secret holds JSON with `username` and `password`, or with `token`.
+    For a gateway it may also hold `headers`, an object of strings that is sent with every request."""
+    root_ca_secret: Secret | None = None
+    """With `url`, a secret that holds the certificate of a private certificate authority, as PEM text or as JSON with
+    `certificate`. Only that authority is then trusted."""
+    max_event_bytes: Annotated[int, Meta(ge=1000, le=4_000_000)] = 1_000_000
+    """The size at which a batch is cut into several events or runs. On Airflow 2 it is cut at 900,000 at the latest. A
+    larger record travels alone, and one above 4 MB goes to the state bucket, with a pointer in its place."""
+    settle_seconds: Annotated[float, Meta(ge=1, le=900)] = 30
+    """How long a lane waits after a request whose outcome is unknown, before Headrace asks Airflow what it has stored.
+    Airflow must not store a request later than this."""
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(services=("mwaa",) if self.mwaa_environment else ("secretsmanager",))
+
+    @classmethod
+    def check_written(cls, written: dict[str, Any]) -> Iterator[Remark]:
+        if "auth" in written and "url" in written:
+            yield Error("auth", "is for mwaa_environment; remove it, and name the login in `secret`")
+
+    def check(self) -> Iterator[Remark]:
+        yield from check_one_of(self, "mwaa_environment", "url")
+        if self.url and not self.secret:
+            yield Error("secret", "is missing; name a secret that holds username and password, or token")
+        if self.mwaa_environment and self.secret and not self.url:
+            yield Error("secret", "is for url; MWAA is reached with the function's own role, so remove it")
+        if self.root_ca_secret and not (self.url or "").startswith("https://"):
+            yield Error("root_ca_secret", "is for a url that begins with https://; remove it")
+        if self.url and re.match(r"http://(?!localhost|127\.)", self.url):
+            yield Note("url", "sends the login and the records unencrypted; prefer https://")
+
+    def offline(self) -> Self:
+        return replace(self, url=None, auth="invoke", mwaa_environment="offline")

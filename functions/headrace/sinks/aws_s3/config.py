@@ -1,0 +1,32 @@
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from headrace.config.table import Needs
+from headrace.config.values import Region, rewritten, tidied
+from headrace.sinks.config import SinkConfig
+
+BucketName = Annotated[
+    str,
+    Meta(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]\Z", description='a bucket name such as "acme-blocks"'),
+    rewritten(r"(?:s3://|arn:[a-z-]+:s3:::)([^/]+)", r"\1"),
+]
+
+
+class AwsS3Sink(SinkConfig, frozen=True, kw_only=True, tag="AwsS3"):
+    """Writes each record as one object to an S3 bucket."""
+
+    rank: ClassVar[int] = 4
+
+    region: Region | None = None
+    """The bucket's Region. The default is the Region that the route is deployed in."""
+    bucket: BucketName
+    """The name of the bucket."""
+    prefix: Annotated[str, Meta(max_length=512), tidied(lambda verbatim: verbatim)] = ""
+    """Text that is put before each object's key exactly as it is written, so end a folder with `/`."""
+    create: bool = False
+    """Whether deploying the route creates the bucket."""
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(services=("s3",))

@@ -1,0 +1,37 @@
+"""The keys of every sink, and what the rest of a route may ask about one."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Self
+
+from headrace.config.table import ComponentConfig, Remark
+from headrace.config.values import JmesPath, Name
+from headrace.sources.config import SourceConfig
+
+
+class SinkConfig(ComponentConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "sinks"
+
+    name: Name = "main"
+    """The sink's name, which must be unique in the route. Its checkpoints are kept under this name."""
+    where: JmesPath | None = None
+    """An [expression](#expressions) that is true for the records that this sink gets. Without it, the sink gets all."""
+
+    @property
+    def sends_to_fifo_queue(self) -> bool:
+        """Such a queue drops a repeat for five minutes only."""
+        return False
+
+    @property
+    def one_run_per_record(self) -> bool:
+        return False
+
+    def one_event_per_record(self, source: SourceConfig) -> bool:
+        return False
+
+    def check_with(self, source: SourceConfig) -> Iterator[Remark]:
+        """The rules that depend on the route's source."""
+        return iter(())
+
+    def offline(self) -> Self:
+        """The sink as `headrace try` runs it. It must send the same content, and need no login."""
+        return self
