@@ -1,10 +1,11 @@
 """Headrace for the AWS CDK.
 
 Importing `aws_cdk` starts Node and takes seconds, so the names below load on first use. `checks`, `deployed`,
-`mappings`, `names`, `outage` and `settings` never import it.
+`mappings`, `names`, `outage`, `settings`, `sinks` and `sources` can be imported without it.
 """
 
 from importlib import import_module
+from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from headrace_cdk.constructs.route import HeadraceRoute
     from headrace_cdk.constructs.state import HeadraceState
 
+__path__ = extend_path(__path__, __name__)
 __all__ = ["HeadraceRoute", "HeadraceState", "synth"]
 
 _MODULES = {"HeadraceRoute": "constructs.route", "HeadraceState": "constructs.state", "synth": "app"}

@@ -1,9 +1,12 @@
 """Reading the ARNs and URLs in a route file."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from headrace.route.model import AwsSqsSink, KafkaSource, KinesisSource, SourceConfig, SqsSource, region_of_queue
+from headrace.config.queues import region_of_queue
+
+NamedResource = tuple[str, str]
+"""Its kind, such as "queue", and its name."""
 
 
 class Place(NamedTuple):
@@ -12,29 +15,27 @@ class Place(NamedTuple):
     account: str | None = None
     region: str | None = None
 
+    def is_in_other_account(self, other: "Place") -> bool:
+        return bool(self.account and other.account and self.account != other.account)
+
+    def is_in_other_region(self, other: "Place") -> bool:
+        return bool(self.region and other.region and self.region != other.region)
+
 
 def place_of_arn(arn: str) -> Place:
     region, account = arn.split(":")[3:5]
     return Place(account, region)
 
 
-def place_of_queue(queue: SqsSource | AwsSqsSink) -> Place:
-    if isinstance(queue, SqsSource):
-        url, region = queue.sqs_queue, queue.region_name
-    else:
-        url, region = queue.queue_url, queue.region
+def place_of_queue(url: str | None, region: str | None) -> Place:
     return Place(url.split("/")[-2] if url else None, region_of_queue(url) or region)
 
 
-def place_of_source(source: SourceConfig) -> Place:
-    match source:
-        case SqsSource():
-            return place_of_queue(source)
-        case KinesisSource(stream_arn=str(arn)) | KafkaSource(cluster_arn=str(arn)):
-            return place_of_arn(arn)
-        case KinesisSource():
-            return Place(region=source.region_name)
-    return Place()
+def place_of_source(source: Any) -> Place:
+    from headrace.route import Route
+    from headrace_cdk.sources import source_infra  # which imports this module
+
+    return source_infra(Route(name="any", source=source, sinks=())).place()
 
 
 def ends_like_secret_arn(secret: str) -> bool:

@@ -1,7 +1,7 @@
 """How the streams and queues that a stack creates are sized to outlast an outage."""
 
 from headrace.route import Route, defaults
-from headrace.route.model import SqsSource
+from headrace_cdk.sources import source_infra
 
 OUTAGE_SECONDS = 6 * 3600
 STREAM_RETENTION_DAYS = 7
@@ -11,17 +11,11 @@ SHORTEST_VISIBILITY_SECONDS = 60
 SOURCE_RECEIVES = 1000
 """The most that SQS allows. Bad records become dead letters, so only outages and paused DAGs use up receives."""
 SINK_RECEIVES = OUTAGE_SECONDS // SHORTEST_VISIBILITY_SECONDS + 5
-_STREAM_RETRY_SECONDS = 60
-"""Assumed for the longest pause before Lambda brings a stream's batch again. AWS gives no figure."""
-_FOREIGN_VISIBILITY_SECONDS = 600
-"""Allowed for in a queue that the stack does not create, and so cannot read."""
 
 
 def retry_seconds(route: Route) -> int:
     """The longest time between two tries at a batch that ends the function each time. The alarms count on it."""
-    if not isinstance(route.source, SqsSource):
-        return route.function.timeout_seconds + _STREAM_RETRY_SECONDS
-    return max(visibility_seconds(route), 0 if route.source.create else _FOREIGN_VISIBILITY_SECONDS)
+    return source_infra(route).retry_seconds()
 
 
 def visibility_seconds(route: Route) -> int:

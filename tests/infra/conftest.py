@@ -1,17 +1,15 @@
 from functools import cache
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from tests.infra.support import Assembly, new_app, synthesise
+from tests.infra.support import ROUTES, Assembly, new_app, synthesise
 
 
 @pytest.fixture(scope="session")
 def catalogue(tmp_path_factory):
     """The stacks of tests/infra/routes, which has every kind of source, sink and login."""
-    folder = Path(__file__).parent / "routes"
-    return synthesise(folder, tmp_path_factory.mktemp("catalogue"), alarm_emails=["oncall@example.com"])
+    return synthesise(ROUTES, tmp_path_factory.mktemp("catalogue"), alarm_emails=["oncall@example.com"])
 
 
 @pytest.fixture(scope="session")

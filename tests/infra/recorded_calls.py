@@ -72,6 +72,7 @@ class RecordedFunction:
 
     def __init__(self, template, route_file, monkeypatch, airflow_role="Op"):
         self.world, self.requests, self.unknown = World(clock=SystemClock()), set(), []
+        self.services = set()
         self._airflow_role, self._lock = airflow_role, threading.Lock()
         self.world.lambda_api.deploy(load_route(route_file))
         properties = template.one("AWS::Lambda::Function")
@@ -93,6 +94,7 @@ class RecordedFunction:
 
     def _aws(self, client, operation, params):
         service = client.meta.service_model.service_name
+        self.services.add(service)
         try:
             self.requests.update(_requests(service, operation, params, client.meta.region_name, self._airflow_role))
         except LookupError as error:

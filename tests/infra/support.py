@@ -5,10 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+ROUTES = Path(__file__).with_name("routes")
 ACCOUNT, REGION = "111122223333", "us-east-1"
 CLUSTER = f"arn:aws:kafka:{REGION}:{ACCOUNT}:cluster/main/0b1c2d3e-4f50-6172-8394-a5b6c7d8e9f0-2"
 SECRET = f"arn:aws:secretsmanager:{REGION}:{ACCOUNT}:secret:kafka-AbCdEf"
+BUCKET = f"headrace-{ACCOUNT}-{REGION}"
 MAPPING = "AWS::Lambda::EventSourceMapping"
+ALARM = "AWS::CloudWatch::Alarm"
 
 KINESIS = {"type": "Kinesis", "stream_name": "orders"}
 SQS = {"type": "Sqs", "queue_name": "uploads"}

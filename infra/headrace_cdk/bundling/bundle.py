@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import headrace
 from headrace.route import Problem, RouteError
 from headrace_cdk.bundling.archive import add_entries, read_tree
-from headrace_cdk.bundling.libraries import TASK_ROOT, Libraries, extras_of
+from headrace_cdk.bundling.libraries import SHARED_SERVICES, TASK_ROOT, Libraries
 from headrace_cdk.bundling.target import BundlingFailed, Target
 from headrace_cdk.bundling.user_files import REQUIREMENTS, user_files
 from headrace_cdk.checks import RouteFile
@@ -27,9 +27,9 @@ def route_path(file: RouteFile) -> str:
 
 def build_bundle(file: RouteFile, target: Target, archive: Path) -> None:
     """Write the zip file. The user's modules are compiled, never imported. Raises RouteError."""
-    files = user_files(file.path)
-    runs_user_code = any(user_functions(file.route))
-    libraries = Libraries(target, frozenset(extras_of(file.route)), files, all_services=runs_user_code)
+    files, needs = user_files(file.path), file.route.needs
+    services = None if any(user_functions(file)) else SHARED_SERVICES.union(needs.services)  # user code may call any
+    libraries = Libraries(target, frozenset(needs.extras), files, services)
     try:
         entries = _function_package(target) | _compiled(files, ROUTE_FOLDER, target)
         shutil.copyfile(libraries.archive(), archive)
@@ -45,10 +45,14 @@ def build_bundle(file: RouteFile, target: Target, archive: Path) -> None:
 
 @cache
 def _function_package(target: Target) -> dict[str, bytes]:
-    """From wherever it is installed: a checkout and a wheel give the same files."""
-    package = Path(headrace.__file__).parent
-    files = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    return _compiled({path.relative_to(package).as_posix(): path for path in files}, "headrace", target)
+    """A checkout and a wheel give the same files. Other folders on the import path add their components."""
+    files = {
+        path.relative_to(folder).as_posix(): path
+        for folder in map(Path, reversed(headrace.__path__))  # of two files with one name, Python imports the first
+        for path in folder.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    return _compiled(files, "headrace", target)
 
 
 def _compiled(files: Mapping[str, Path], folder: str, target: Target) -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -12,31 +12,18 @@ from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
-from headrace.route import Route
-from headrace.route.model import SchemaDecoder, SqsSource
 from headrace_cdk.bundling.archive import add_entries, read_tree
 from headrace_cdk.bundling.target import Target, uv
 from headrace_cdk.bundling.user_files import REQUIREMENTS
 
 TASK_ROOT = "/var/task"
-CALLED_SERVICES = frozenset({"dynamodb", "glue", "lambda", "mwaa", "s3", "secretsmanager", "sqs", "sts"})
+SHARED_SERVICES = frozenset({"dynamodb", "glue", "lambda", "mwaa", "s3", "secretsmanager", "sqs", "sts"})
+"""Their models are small. Keeping them beside what a route needs lets most routes share one cached archive."""
 
 _NEVER_IMPORTED = ("grpcio", "setuptools")
 """grpcio-tools asks for them, but Headrace takes only protoc from it."""
 _RECIPE_VERSION = 1
 """Raise it when the same inputs are to give another archive."""
-
-
-def extras_of(route: Route) -> Iterator[str]:
-    """Headrace's optional libraries that the route uses."""
-    source = route.source
-    for decoder in source.decode:
-        if isinstance(decoder, SchemaDecoder):
-            yield decoder.type
-        elif decoder == "zstd":
-            yield "zstd"
-    if isinstance(source, SqsSource) and source.message_filtering in ("jsonpath", "jsonpath-ext"):
-        yield "jsonpath"
 
 
 @dataclass(frozen=True)
@@ -50,8 +37,8 @@ class Libraries:
     target: Target
     extras: frozenset[str]
     user_files: Mapping[str, Path]
-    all_services: bool
-    """Keep botocore's models of the services that Headrace never calls, which are most of its size."""
+    services: frozenset[str] | None
+    """The models that botocore keeps, or None for all. The others are most of its size."""
 
     def archive(self) -> Path:
         """Asks the package index only when the cache has no archive for these inputs."""
@@ -64,7 +51,7 @@ class Libraries:
         return archive
 
     def _fingerprint(self) -> str:
-        services = self.all_services or sorted(CALLED_SERVICES)
+        services = self.services is None or sorted(self.services)
         inputs = (_RECIPE_VERSION, self.target, self._requirements(), services, _installed_versions())
         digest = sha256(repr(inputs).encode())
         if REQUIREMENTS in self.user_files:  # which may name further lists and local wheels
@@ -122,8 +109,8 @@ class Libraries:
             for file in site.glob(pattern):
                 file.unlink()
         unused = [site / "bin", *site.rglob("__pycache__")]
-        if not self.all_services:
-            unused += [path for path in site.glob("boto*/data/*") if path.name not in CALLED_SERVICES]
+        if self.services is not None:
+            unused += [path for path in site.glob("boto*/data/*") if path.name not in self.services]
         for folder in filter(Path.is_dir, unused):
             shutil.rmtree(folder)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from headrace.route import Problem, RouteError
 from headrace_cdk.arns import Place
-from headrace_cdk.checks import across_routes, function, kafka, resources
+from headrace_cdk.checks import across_routes, function
 from headrace_cdk.checks.route_file import RouteFile
+from headrace_cdk.sinks import sink_infra
+from headrace_cdk.sources import source_infra
 
 __all__ = ["Checked", "RouteFile", "check_files", "check_route"]
 
@@ -28,8 +30,9 @@ def check_route(file: RouteFile, target: Place = _ANYWHERE, *, in_vpc: bool = Fa
     `target` is the account and Region of the deployment, where they are known. `in_vpc` says that the construct was
     given a VPC.
     """
-    resources.check(file, target)
-    kafka.check(file, in_vpc, target.region)
+    source_infra(file.route).check(file.report, target, in_vpc=in_vpc)
+    for path, sink in file.sinks.items():
+        sink_infra(sink, file.route).check(file.report, path, target)
     function.check(file)
 
 

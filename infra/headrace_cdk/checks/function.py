@@ -2,15 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from headrace.route import Route
+from headrace.config.table import ComponentConfig
+from headrace.decoders.config import ExtendedDecoder, SchemaDecoder
 from headrace.route.lines import KeyPath
-from headrace.route.model import ExtendedDecoder, KafkaSource, PythonFilter, SchemaDecoder
-from headrace.route.problems import Report
 from headrace_cdk.bundling.user_files import REQUIREMENTS, user_files
 from headrace_cdk.checks.route_file import RouteFile
+from headrace_cdk.constructs.network import check_network
 
 _KEY = re.compile(
     r"(arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/)?(mrk-[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"
@@ -29,7 +29,7 @@ def check(file: RouteFile) -> None:
     bundled = user_files(file.path)
     _decoders(file, bundled)
     importable = {Path(name).parts[0].removesuffix(".py") for name in bundled} | sys.stdlib_module_names
-    for path, function_name in user_functions(file.route):
+    for path, function_name in user_functions(file):
         module = function_name.partition(".")[0]
         if module not in importable and REQUIREMENTS not in bundled:
             report.error(
@@ -39,22 +39,12 @@ def check(file: RouteFile) -> None:
             )
 
 
-def user_functions(route: Route) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(route.source, KafkaSource) and route.source.apply_function:
-        yield ("source", "apply_function"), route.source.apply_function
-    for index, step in enumerate(route.filters):
-        if isinstance(step, PythonFilter):
-            yield ("filters", index, "function"), step.function
-
-
-def check_network(table: str, subnets: Sequence[str], groups: Sequence[str], report: Report) -> None:
-    if subnets and not groups:
-        report.error((table, "security_group_ids"), "is missing; Lambda needs a security group in the subnets' VPC")
-    for key, ids, prefix, most in (("subnet_ids", subnets, "subnet", 16), ("security_group_ids", groups, "sg", 5)):
-        if len(ids) > most:
-            report.error((table, key), f"Lambda takes up to {most}; remove {len(ids) - most}")
-        for wrong in (given for given in ids if not re.fullmatch(rf"{prefix}-[0-9a-z]+", given)):
-            report.error((table, key), f'{wrong!r} is not an id; write one such as "{prefix}-0123456789abcdef0"')
+def user_functions(file: RouteFile) -> Iterator[tuple[KeyPath, str]]:
+    tables: dict[KeyPath, ComponentConfig] = {("source",): file.route.source}
+    tables |= {("filters", index): step for index, step in enumerate(file.route.filters)}
+    for path, table in {**tables, **file.sinks}.items():
+        for key, function in table.user_functions.items():
+            yield (*path, key), function
 
 
 def _decoders(file: RouteFile, bundled: dict[str, Path]) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from headrace.route import Route, document, read_route
 from headrace.route.lines import KeyPath
 from headrace.route.loader import Overrides
-from headrace.route.model import SinkConfig
 from headrace.route.problems import Report
 from headrace.route.tables import plain_table
+from headrace.sinks.config import SinkConfig
 
 
 @dataclass(frozen=True)

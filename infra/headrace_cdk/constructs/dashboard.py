@@ -1,15 +1,13 @@
 """The dashboard of a deployment: a graph for each question, a line for each route."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import cast
 
-from aws_cdk import Stack, Token
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
 from headrace.model import counters
-from headrace.route.model import KafkaSource, KinesisSource
-from headrace_cdk.constructs.metrics import RouteMetrics
+from headrace_cdk.constructs.metrics import Graph, RouteMetrics
 
 _COUNTERS = {
     "Delivered": counters.DELIVERED,
@@ -33,14 +31,14 @@ class Dashboard(cloudwatch.Dashboard):
         self.add_widgets(cloudwatch.TextWidget(markdown=heading, width=24, height=2))
         self.add_widgets(cast(cloudwatch.IWidget, self._row))
 
-    def add_route(self, metrics: RouteMetrics, stack: Stack) -> None:
-        for title, metric in self._lines(metrics, stack):
+    def add_route(self, metrics: RouteMetrics, of_source: Iterable[Graph]) -> None:
+        for title, metric in (*self._of_every_route(metrics), *of_source):
             if title not in self._graphs:  # made on first use, since CloudWatch refuses an empty graph
                 self._graphs[title] = cloudwatch.GraphWidget(title=title, width=8, height=6)
                 self._row.add_widget(self._graphs[title])
             self._graphs[title].add_left_metric(metric.with_(label=metrics.route.name))
 
-    def _lines(self, metrics: RouteMetrics, stack: Stack) -> Iterator[tuple[str, cloudwatch.Metric]]:
+    def _of_every_route(self, metrics: RouteMetrics) -> Iterator[Graph]:
         for title, name in _COUNTERS.items():
             yield title, metrics.counter(name)
         yield "Longest wait of a failed record (s)", metrics.counter(counters.LONGEST_WAIT, "Maximum")
@@ -48,11 +46,3 @@ class Dashboard(cloudwatch.Dashboard):
         yield "Throttled by Lambda", metrics.function("Throttles")
         yield "Longest invocation (ms)", metrics.function("Duration", "Maximum")
         yield "Concurrent invocations", metrics.function("ConcurrentExecutions", "Maximum")
-        source, queue = metrics.route.source, metrics.source_queue_name
-        if isinstance(source, KinesisSource):
-            yield "Kinesis: age of records (ms)", metrics.function("IteratorAge", "Maximum")
-        elif isinstance(source, KafkaSource):
-            yield "Kafka: messages behind", metrics.function("OffsetLag", "Maximum")
-        # A name that the route's stack generates would make the two stacks wait for each other.
-        elif queue and (stack is Stack.of(self) or not Token.is_unresolved(queue)):
-            yield "SQS: age of the oldest message (s)", metrics.queue("ApproximateAgeOfOldestMessage", queue)

@@ -5,33 +5,29 @@ Lambda refuses, and then roll back. Synth cannot see what is deployed, but the C
 value, so a rule can compare the two before anything changes.
 """
 
-from aws_cdk import CfnParameter, CfnRule, Fn, Stack, Token
-from constructs import Construct
+from __future__ import annotations
+
+from collections.abc import Sequence
 
 from headrace.model.identity import digest
-from headrace.route.model import KafkaSource, KinesisSource
+from headrace_cdk.lazy_cdk import Construct, cdk
 
 
-def refuse_changes(scope: Construct, source: KafkaSource | KinesisSource, cluster_arn: str | None) -> None:
-    stack = Stack.of(scope)
-    if stack.nested or Token.is_unresolved(cluster_arn):
-        return  # A nested stack keeps no parameter, and a rule reads no attribute of a resource.
-    fixed: list[object] = [source.timestamp and int(source.timestamp.timestamp())]
-    # A mapping of another stream or group can stand beside the old one, so it gets a parameter of its own.
-    if isinstance(source, KinesisSource):
-        reader, keys = source.stream, "shard_iterator_type or timestamp"
-        fixed += [source.shard_iterator_type]
-    else:
-        reader, keys = source.group_id or "", "the cluster, the starting position or a group's topic"
-        brokers = sorted(set(source.bootstrap_servers))
-        fixed += [source.starting_position, cluster_arn, brokers, source.group_id and source.topics[0]]
+def refuse_changes(scope: Construct, reader: str, fixed: Sequence[object], keys: str) -> None:
+    """`fixed` has the values that must stay, and `keys` names them for the user.
+
+    `reader` is the stream or group. A mapping of another can stand beside the old one, so it has its own parameter.
+    """
+    stack = cdk.Stack.of(scope)
+    if stack.nested:  # which keeps no parameter
+        return
     name, value = f"Mapping{digest(f'{scope.node.path} {reader}')[:8]}", digest(repr(fixed))[:8]
-    deployed = CfnParameter(
+    deployed = cdk.CfnParameter(
         scope, "FixedSettings", default=value, description="A digest of what Lambda cannot update in a mapping"
     )
     deployed.override_logical_id(name)
-    CfnRule(scope, "FixedSettingsStay").add_assertion(
-        Fn.condition_equals(deployed.value_as_string, value),
+    cdk.CfnRule(scope, "FixedSettingsStay").add_assertion(
+        cdk.Fn.condition_equals(deployed.value_as_string, value),
         f"Lambda cannot change {keys} in a mapping. Delete the route's mappings with aws lambda "
         "delete-event-source-mapping, wait until they are gone, and deploy with "
         f"--parameters {stack.stack_name}:{name}={value}",

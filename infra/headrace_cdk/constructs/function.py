@@ -19,9 +19,8 @@ from headrace_cdk.bundling.bundle import build_bundle, route_path
 from headrace_cdk.bundling.target import Target
 from headrace_cdk.checks import RouteFile
 from headrace_cdk.constructs import nag
-from headrace_cdk.constructs.network import Network
+from headrace_cdk.constructs.network import Network, grant_network
 from headrace_cdk.constructs.policy import Policy
-from headrace_cdk.constructs.source_grants import grant_network
 
 
 class RouteFunction(Construct):

@@ -1,11 +1,11 @@
-"""What the function's own code may do. `source_grants` has what Lambda needs to read the source."""
+"""What a route may do with the state, its decoders and its keys. The source and the sinks make their own grants."""
 
 from collections.abc import Sequence
 
+from headrace.decoders.config import ExtendedDecoder, SchemaDecoder
 from headrace.route import Route
-from headrace.route.model import AirflowSink, AwsS3Sink, AwsSqsSink, ExtendedDecoder, SchemaDecoder
+from headrace.state import keys
 from headrace_cdk.constructs.policy import Policy
-from headrace_cdk.constructs.resources import Resources
 from headrace_cdk.constructs.state import HeadraceState
 
 _ONE_OBJECT_A_RECORD = "Object keys are made from each record's identity, under a prefix that is this route's alone."
@@ -13,7 +13,7 @@ _ONE_OBJECT_A_RECORD = "Object keys are made from each record's identity, under 
 
 def grant_state(policy: Policy, route: Route, state: HeadraceState) -> None:
     """The route's own items and objects, and no other route's."""
-    own_keys = [f"lane#{route.name}#*", f"held#{route.name}#*"]
+    own_keys = [f"{prefix}*" for prefix in keys.item_prefixes(route.name)]
     policy.allow(
         "dynamodb",
         "GetItem BatchGetItem PutItem UpdateItem",  # a transaction needs only the actions of its parts
@@ -21,33 +21,13 @@ def grant_state(policy: Policy, route: Route, state: HeadraceState) -> None:
         conditions={"ForAllValues:StringLike": {"dynamodb:LeadingKeys": own_keys}},
     )
     dead_letters, held, large = (
-        policy.objects(state.bucket_name, f"{prefix}/{route.name}/") for prefix in ("dead-letters", "held", "large")
+        policy.objects(state.bucket_name, prefix(route.name))
+        for prefix in (keys.dead_letter_prefix, keys.held_prefix, keys.large_record_prefix)
     )
     policy.allow("s3", "GetObject PutObject DeleteObject", [dead_letters, held], wildcard=_ONE_OBJECT_A_RECORD)
     policy.allow("s3", "PutObject", [large], wildcard=_ONE_OBJECT_A_RECORD)
     # Not limited by prefix: without it S3 answers 403 for a missing object, and Lambda refuses the destination.
-    policy.allow("s3", "ListBucket", [policy.arn("s3", state.bucket_name, account="", region="")])
-
-
-def grant_sinks(policy: Policy, route: Route, resources: Resources) -> None:
-    for sink in route.sinks:
-        if isinstance(sink, AwsSqsSink):
-            actions = "SendMessage GetQueueAttributes" + (" GetQueueUrl" if sink.queue_name else "")
-            policy.allow("sqs", actions, [resources.sink_queues[sink.name].queue_arn])
-        elif isinstance(sink, AwsS3Sink):
-            objects = policy.objects(resources.sink_buckets[sink.name].bucket_name, sink.prefix)
-            policy.allow("s3", "PutObject", [objects], wildcard="The sink writes one object a record under its prefix.")
-        else:
-            _grant_airflow(policy, sink)
-
-
-def _grant_airflow(policy: Policy, sink: AirflowSink) -> None:
-    for secret in filter(None, (sink.secret, sink.root_ca_secret)):
-        policy.allow_secret(secret)
-    if sink.mwaa_environment:
-        # InvokeRestApi reaches a private web server only for a caller who may log in to it too.
-        actions = "CreateWebLoginToken" + (" InvokeRestApi" if sink.auth == "invoke" else "")
-        policy.allow("airflow", actions, [policy.arn("airflow", f"role/{sink.mwaa_environment}/{sink.airflow_role}")])
+    policy.allow("s3", "ListBucket", [policy.bucket(state.bucket_name)])
 
 
 def grant_decoders(policy: Policy, route: Route) -> None:
@@ -56,9 +36,7 @@ def grant_decoders(policy: Policy, route: Route) -> None:
             objects = [policy.objects(bucket) for bucket in decoder.buckets]
             policy.allow("s3", "GetObject", objects, wildcard="The producer chooses the keys of its payloads.")
             # So that a payload that is gone gives 404 and a dead letter, where 403 would hold the record for ever.
-            policy.allow(
-                "s3", "ListBucket", [policy.arn("s3", name, account="", region="") for name in decoder.buckets]
-            )
+            policy.allow("s3", "ListBucket", [policy.bucket(name) for name in decoder.buckets])
         elif isinstance(decoder, SchemaDecoder):
             if decoder.secret:
                 policy.allow_secret(decoder.secret)
@@ -68,14 +46,20 @@ def grant_decoders(policy: Policy, route: Route) -> None:
 
 
 def grant_keys(
-    policy: Policy, route: Route, named: Sequence[str], *, reads: Sequence[str], writes: Sequence[str]
+    policy: Policy,
+    route: Route,
+    named: Sequence[str],
+    *,
+    reads: Sequence[str],
+    writes: Sequence[str],
+    sinks_encrypt: bool,
 ) -> None:
     """Key ARNs: `named` by the user for any purpose, or known to encrypt what the route `reads` or `writes`."""
     named = [
         *named,
         *(key if key.startswith("arn:") else policy.arn("kms", f"key/{key}") for key in route.function.kms_keys),
     ]
-    if any(isinstance(sink, AwsSqsSink | AwsS3Sink) for sink in route.sinks):
+    if sinks_encrypt:
         writes = [*writes, *named]
     else:
         reads = [*reads, *named]

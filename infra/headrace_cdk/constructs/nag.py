@@ -1,18 +1,19 @@
 """Reasons for what cdk-nag's AwsSolutions pack would report, so that an app that runs it stays green."""
 
+from __future__ import annotations
+
 from typing import Any
 
-from aws_cdk import Stack, Validations
-from constructs import IConstruct
+from headrace_cdk.lazy_cdk import Construct, cdk
 
 
-def accept(construct: IConstruct, rule: str, reason: str) -> None:
+def accept(construct: Construct, rule: str, reason: str) -> None:
     # Validations.acknowledge refuses the "::" that cdk-nag's own ids hold when they name a resource.
-    construct.node.add_metadata(Validations.ACKNOWLEDGED_RULES_METADATA_KEY, {f"AwsSolutions-{rule}": reason})
+    construct.node.add_metadata(cdk.Validations.ACKNOWLEDGED_RULES_METADATA_KEY, {f"AwsSolutions-{rule}": reason})
 
 
-def accept_wildcard(construct: IConstruct, resource: str, reason: str) -> None:
-    accept(construct, f"IAM5[Resource::{_as_reported(Stack.of(construct).resolve(resource))}]", reason)
+def accept_wildcard(construct: Construct, resource: str, reason: str) -> None:
+    accept(construct, f"IAM5[Resource::{_as_reported(cdk.Stack.of(construct).resolve(resource))}]", reason)
 
 
 def _as_reported(value: Any) -> str:

@@ -1,22 +1,26 @@
 """A role's policy, written statement by statement."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aws_cdk import Stack
-from aws_cdk import aws_iam as iam
-
 from headrace_cdk.arns import ends_like_secret_arn
 from headrace_cdk.constructs import nag
+from headrace_cdk.lazy_cdk import cdk
+
+# Lambda sets this key on the credentials that the function's code gets, and not on those of its pollers.
+FROM_CODE = {"Null": {"lambda:SourceFunctionArn": "false"}}
+NOT_FROM_CODE = {"Null": {"lambda:SourceFunctionArn": "true"}}
 
 
 class Policy:
     """The CDK's `grant` methods are wider than a route needs, so the actions are named here."""
 
-    def __init__(self, role: iam.Role) -> None:
+    def __init__(self, role: cdk.aws_iam.Role) -> None:
         self.role = role
-        self.stack = Stack.of(role)
+        self.stack = cdk.Stack.of(role)
 
     def allow(
         self,
@@ -29,7 +33,8 @@ class Policy:
     ) -> None:
         """`actions` are separated by spaces. `wildcard` says why the resources hold one."""
         named = [f"{service}:{action}" for action in actions.split()]
-        self.role.add_to_policy(iam.PolicyStatement(actions=named, resources=resources, conditions=conditions))
+        statement = cdk.aws_iam.PolicyStatement(actions=named, resources=resources, conditions=conditions)
+        self.role.add_to_policy(statement)
         if wildcard:
             for resource in resources:
                 nag.accept_wildcard(self.role, resource, wildcard)
@@ -38,8 +43,11 @@ class Policy:
         """In the stack's own account and Region, unless they are given."""
         return self.stack.format_arn(service=service, resource=resource, account=account, region=region)
 
+    def bucket(self, name: str) -> str:
+        return self.arn("s3", name, account="", region="")
+
     def objects(self, bucket: str, prefix: str = "") -> str:
-        return self.arn("s3", f"{bucket}/{literal(prefix)}*", account="", region="")
+        return self.bucket(f"{bucket}/{literal(prefix)}*")
 
     def secret_arn(self, secret: str) -> str:
         """Partial, for a secret given by name."""

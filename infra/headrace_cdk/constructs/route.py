@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from aws_cdk import Annotations, CfnOutput, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -14,22 +14,25 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from headrace.route import RouteError
-from headrace.route.model import KafkaSource, SqsSource
+from headrace.state.keys import large_record_prefix
 from headrace_cdk import deployed, names
 from headrace_cdk.arns import Place
 from headrace_cdk.bundling.target import THIS_PYTHON, Target
 from headrace_cdk.checks import RouteFile, check_route
-from headrace_cdk.constructs import grants, source_grants
-from headrace_cdk.constructs.alarms import Watched, add_alarms
-from headrace_cdk.constructs.event_sources import add_mappings, kafka_connection
+from headrace_cdk.constructs import grants
+from headrace_cdk.constructs.alarms import AlarmContext, add_alarms
 from headrace_cdk.constructs.function import RouteFunction
-from headrace_cdk.constructs.given import Given, Sink, Source, known
+from headrace_cdk.constructs.mapping_listing import grant_mapping_listing
 from headrace_cdk.constructs.metrics import RouteMetrics
 from headrace_cdk.constructs.network import Network
+from headrace_cdk.constructs.own_objects import OwnObjects, Sink, Source
 from headrace_cdk.constructs.policy import Policy
-from headrace_cdk.constructs.resources import Resources
+from headrace_cdk.constructs.resources import Resources, known
 from headrace_cdk.constructs.state import HeadraceState
+from headrace_cdk.mappings import mapping_settings
 from headrace_cdk.settings import Architecture, RetentionDays, Settings
+from headrace_cdk.sinks import sink_infra
+from headrace_cdk.sources import source_infra
 
 _DEFAULTS = Settings()
 
@@ -70,23 +73,27 @@ class HeadraceRoute(Construct):
         python: str | None = None,
     ) -> None:
         super().__init__(scope, id)
-        stack, given = Stack.of(self), Given.sort(source, sinks or {})
-        overrides = given.overrides()
+        stack, sinks = Stack.of(self), sinks or {}
         target = Place(known(stack.account), known(stack.region))
+        own = OwnObjects(source, sinks, target)
         is_checked = isinstance(file, RouteFile)  # by the app, together with the other routes
         if not isinstance(file, RouteFile):
-            file = RouteFile.read(Path(file), given.samples(target))
+            file = RouteFile.read(Path(file), own.samples())
         self.route = route = file.route
-        given_network = Network.in_vpc(self, vpc, vpc_subnets, security_groups, file.report)
-        network = given_network or Network.of(route.function)
+        own_network = Network.in_vpc(self, vpc, vpc_subnets, security_groups, file.report)
+        network = own_network or Network.of(route.function.subnet_ids, route.function.security_group_ids)
         if not is_checked:
-            self._check(file, given, target, in_vpc=vpc is not None)
+            self._check(file, own, target, in_vpc=vpc is not None)
 
         self.state = state = state or HeadraceState.of(self)
-        self._resources = resources = Resources(self, route, given)
+        self._source, self._sinks = source_infra(route), [sink_infra(sink, route) for sink in route.sinks]
+        resources = Resources(self)
+        self._source.resolve(resources, source)
+        for sink in self._sinks:
+            sink.resolve(resources, sinks.get(sink.config.name))
         self._function_name = names.function(state.deployment, route.name)
         environment = {"HEADRACE_TABLE": state.table_name, "HEADRACE_BUCKET": state.bucket_name}
-        if any(overrides.values()):
+        if any((overrides := own.overrides()).values()):
             environment["HEADRACE_OVERRIDES"] = json.dumps(overrides, separators=(",", ":"))
         made = RouteFunction(
             self,
@@ -101,80 +108,76 @@ class HeadraceRoute(Construct):
         made.function.node.add_dependency(state.table, state.bucket)
         if network:
             made.join(network)
-        self._grant(made.policy, keys)
+        self._grant(made.policy, own, keys)
 
         self.function, self.role, self.log_group, self.sweep = made.function, made.role, made.log_group, made.sweep
         self.stream, self.queue = resources.stream, resources.queue
         self.sink_queues, self.sink_buckets = resources.sink_queues, resources.sink_buckets
         self.dead_letter_queues = resources.dead_letter_queues
         self.connections = network.connections if network else None
-        self.mappings = self._add_mappings(made.policy, given_network)
-        metrics = RouteMetrics(route, self._function_name, self._source_queue_name())
-        watched = Watched(self.sweep, self.mappings, list(self.dead_letter_queues), self.stream, network is not None)
-        self.alarms = add_alarms(self, metrics, state.alarm_topic, watched, source_age_minutes)
-        state.dashboard.add_route(metrics, stack)
+        self.mappings = self._add_mappings(made.policy, own_network)
+        self.alarms = self._monitor(source_age_minutes, in_vpc=network is not None)
         self._add_outputs()
 
     def grant_read_large_records(self, grantee: iam.IGrantable) -> iam.Grant:
         """For the tasks and queue consumers that follow pointers to oversized records."""
-        return self.state.bucket.grant_read(grantee, f"large/{self.route.name}/*")
+        return self.state.bucket.grant_read(grantee, f"{large_record_prefix(self.route.name)}*")
 
-    def _check(self, file: RouteFile, given: Given, target: Place, *, in_vpc: bool) -> None:
+    def _check(self, file: RouteFile, own: OwnObjects, target: Place, *, in_vpc: bool) -> None:
         check_route(file, target, in_vpc=in_vpc)
-        given.check(file)
+        own.check(file)
         if file.report.errors:
             raise RouteError(file.report.errors)
         for note in file.report.notes:
             Annotations.of(self).add_warning_v2(f"headrace:{note.key}", str(note))
 
-    def _grant(self, policy: Policy, keys: Sequence[kms.IKey]) -> None:
-        route, resources, state = self.route, self._resources, self.state
+    def _grant(self, policy: Policy, own: OwnObjects, keys: Sequence[kms.IKey]) -> None:
+        route, state = self.route, self.state
         grants.grant_state(policy, route, state)
-        grants.grant_sinks(policy, route, resources)
+        for sink in self._sinks:
+            sink.grant(policy)
         grants.grant_decoders(policy, route)
-        source_grants.grant_source(policy, route, resources, state)
+        grant_mapping_listing(policy)
+        self._source.grant(policy, state.bucket_name)
         grants.grant_keys(
             policy,
             route,
             [key.key_arn for key in keys],
-            reads=[key.key_arn for key in resources.source_keys()],
-            writes=[key.key_arn for key in (*resources.sink_keys(), state.encryption_key) if key],
+            reads=own.source_keys(),
+            writes=own.sink_keys(route) + ([state.encryption_key.key_arn] if state.encryption_key else []),
+            sinks_encrypt=any(sink.may_encrypt for sink in self._sinks),
         )
 
-    def _add_mappings(self, policy: Policy, given_network: Network | None) -> list[lambda_.CfnEventSourceMapping]:
-        source, connection = self.route.source, dict[str, Any]()
-        if arn := self._resources.source_arn:
-            connection["EventSourceArn"] = arn
-        if self.stream:
-            bucket = policy.arn("s3", self.state.bucket_name, account="", region="")
-            connection["DestinationConfig"] = {"OnFailure": {"Destination": bucket}}
-        if isinstance(source, KafkaSource):
-            pollers = None if source.cluster_arn else Network.of(source) or given_network
-            if pollers or source.cluster_arn:
-                source_grants.grant_network(policy)
-            connection |= kafka_connection(source, policy, pollers)
-        mappings = add_mappings(self, self.route, self.function, connection)
-        for mapping in mappings:
+    def _add_mappings(self, policy: Policy, own_network: Network | None) -> list[lambda_.CfnEventSourceMapping]:
+        connection, mappings = self._source.connect(policy, self.state.bucket_name, own_network), []
+        for settings in mapping_settings(self.route):
+            id = self._source.mapping_id(settings)
+            mapping = lambda_.CfnEventSourceMapping(self, id, function_name=self.function.function_name)
+            for key, value in (settings | connection).items():
+                if value is not None:
+                    mapping.add_property_override(key, value)
             mapping.node.add_dependency(self.role)  # Lambda tries the role's permissions when it saves a mapping
+            mappings.append(mapping)
         return mappings
 
-    def _source_queue_name(self) -> str | None:
-        source = self.route.source
-        if not (self.queue and isinstance(source, SqsSource)):
-            return None
-        return source.queue_name or self.queue.queue_name
+    def _monitor(self, age_minutes: int, *, in_vpc: bool) -> dict[str, cloudwatch.Alarm]:
+        source, dashboard = self._source, self.state.dashboard
+        metrics = RouteMetrics(self.route, self._function_name)
+        dashboard.add_route(metrics, source.graphs(metrics, in_dashboards_stack=Stack.of(self) is Stack.of(dashboard)))
+        context = AlarmContext(metrics, self.sweep, self.mappings, age_minutes, source.retry_seconds(), in_vpc)
+        rules = [*source.alarms(context), *(rule for sink in self._sinks for rule in sink.alarms(metrics))]
+        return add_alarms(self, context, self.state.alarm_topic, rules)
 
     def _add_outputs(self) -> None:
-        dead_letters = self.dead_letter_queues.get(self._source_queue_name() or "")
         outputs = {
             deployed.ROUTE_NAME: self.route.name,
             deployed.FUNCTION_NAME: self._function_name,
             deployed.TABLE_NAME: self.state.table_name,
             deployed.BUCKET_NAME: self.state.bucket_name,
-            deployed.SOURCE_ARN: self._resources.source_arn,
-            deployed.SOURCE_QUEUE_URL: self.queue.queue_url if self.queue else None,
-            deployed.DEAD_LETTER_QUEUE_URL: dead_letters.queue_url if dead_letters else None,
-        } | {deployed.sink_queue_key(name): queue.queue_url for name, queue in self.sink_queues.items()}
+            **self._source.outputs(),
+        }
+        for sink in self._sinks:
+            outputs |= sink.outputs()
         for key, value in outputs.items():
             if value:
                 export = deployed.export_name(self.state.deployment, self.route.name, key)

@@ -11,8 +11,8 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from headrace_cdk import names
-from headrace_cdk.constructs.created import private_bucket
 from headrace_cdk.constructs.dashboard import Dashboard
+from headrace_cdk.constructs.retained import private_bucket
 
 _DEFAULT_ID = "HeadraceState"
 _UNDO_DAYS = 7

@@ -1,16 +1,8 @@
 """What the function needs in order to list its mappings."""
 
-import re
-
 import pytest
 
-from headrace_cdk.bundling.libraries import CALLED_SERVICES
-from tests.infra.support import ROOT, new_app, write_route
-
-
-def test_a_bundle_keeps_the_model_of_every_service_that_the_function_calls():
-    code = "".join(path.read_text() for path in (ROOT / "functions").rglob("*.py"))
-    assert {"lambda"} < set(re.findall(r'aws\("([\w-]+)"', code)) <= CALLED_SERVICES
+from tests.infra.support import new_app, write_route
 
 
 @pytest.mark.slow

@@ -1,15 +1,15 @@
 """Each kind of route runs for real, and every AWS call that it makes is put to its synthesised policy."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from headrace.route import load_route
 from headrace.testing import kafka_event, kinesis_event, sqs_event
 from tests.function.filters import blockchain as chains
 from tests.infra.iam import ALLOWED, DENIED, NOT_GRANTED, Malformed, Request, allows, allows_lambda, trusting, verdict
 from tests.infra.recorded_calls import RecordedFunction
-from tests.infra.support import ACCOUNT, CLUSTER, REGION, as_list
+from tests.infra.support import ACCOUNT, CLUSTER, REGION, ROUTES, as_list
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +75,7 @@ def kafka_own(function):
 
 @pytest.mark.parametrize("scenario", [kinesis_created, kinesis_existing, sqs_created, sqs_chained, msk_iam, kafka_own])
 def test_the_policy_allows_every_call_of_the_function(catalogue, monkeypatch, scenario):
-    (file,) = (Path(__file__).parent / "routes").glob(f"{scenario.__name__.replace('_', '[_-]')}.toml")
+    (file,) = ROUTES.glob(f"{scenario.__name__.replace('_', '[_-]')}.toml")
     stack = catalogue.route(scenario.__name__.replace("_", "-"))
     function = RecordedFunction(stack, file, monkeypatch, airflow_role="User" if scenario is sqs_created else "Op")
     function.world.airflow.add_asset("orders")
@@ -84,6 +84,7 @@ def test_the_policy_allows_every_call_of_the_function(catalogue, monkeypatch, sc
     assert function({"headrace": "sweep"})["unfinished"] == {}
     function({"headrace": "replay"})
     assert function.unknown == []
+    assert function.services <= set(load_route(file).needs.services)  # or the bundle could lack their models
     assert {request.action for request in function.requests} >= expected | {"lambda:ListEventSourceMappings"}
     statements = stack.statements
     policies = [*catalogue.resource_policies, trusting(FOREIGN_QUEUE, "sqs:SendMessage", "sqs:GetQueueAttributes")]

@@ -136,7 +136,7 @@ def test_a_note_becomes_a_warning(cdk, stack, tmp_path):
     assert "set wake = true" in warning
 
 
-def test_the_example_in_the_docs(cdk, stack, tmp_path, monkeypatch):
+def test_the_example_in_the_docs_lets_only_the_consumer_read_large_records(cdk, stack, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/deploy.md").read_text().partition("## In your own CDK app")[2]
     (tmp_path / "routes").mkdir()

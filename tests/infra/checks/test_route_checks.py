@@ -1,15 +1,9 @@
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import pytest
 
-from headrace.route import RouteError, load_route
-from headrace.sources.sqs.backoff import delay_seconds
-from headrace_cdk import names, outage
 from headrace_cdk.arns import Place
 from headrace_cdk.checks import check_files
-from headrace_cdk.settings import from_context, read_settings
 from tests.infra.support import ACCOUNT, KINESIS, MSK, OWN_KAFKA, QUEUE, REGION, ROOT, SECRET, SQS, write_route
 
 HERE = Place(ACCOUNT, REGION)
@@ -90,14 +84,6 @@ def test_what_only_may_go_wrong_is_a_note(tmp_path, source, advice):
     assert (checked.errors, advice in note.message) == ([], True)
 
 
-def test_a_sink_queue_of_another_account_is_noted_for_its_policy(tmp_path):
-    url = f"https://sqs.{REGION}.amazonaws.com/444455556666/out"
-    write_route(tmp_path, sink={"type": "AwsSqs", "queue_url": url})
-    (note,) = check(tmp_path).notes
-    assert (note.key, "sqs:SendMessage and sqs:GetQueueAttributes" in note.message) == ("sink.queue_url", True)
-    assert check(tmp_path, Place("444455556666", REGION)).notes == []
-
-
 @pytest.mark.parametrize(("source", "target"), [(OWN_KAFKA, HERE), (MSK | {"auth": "mtls"}, Place())])
 def test_a_kafka_login_must_be_in_the_functions_region(tmp_path, source, target):
     write_route(tmp_path, source=source | {"secret": FAR_SECRET})
@@ -119,42 +105,6 @@ def test_a_schema_file_outside_the_bundle_is_an_error(tmp_path):
     assert [error.key for error in check(tmp_path / "routes").errors] == ["source.decode[1].schema"]
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "cause"),
-    [
-        ({"source": SQS}, {"source": SQS}, "one route with several [[sink]]"),
-        (
-            {"source": SQS},
-            {"source": {"type": "Sqs", "sqs_queue": f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/uploads"}},
-            "reads this queue too",
-        ),
-        ({"source": MSK | {"group_id": "g"}}, {"source": MSK | {"group_id": "g"}}, "consumer group 'g'"),
-        (
-            {"sink": QUEUE | {"create": True}},
-            {"source": SQS | QUEUE | {"type": "Sqs", "create": True}, "sink": QUEUE | {"queue_name": "z"}},
-            "creates the queue",
-        ),
-        ({"name": "a_b"}, {"name": "A-b"}, "the same name"),
-        (
-            {"source": SQS, "sink": QUEUE | {"create": True}},
-            {"source": SQS | {"queue_name": "out.fifo"}, "sink": QUEUE | {"queue_name": "uploads", "create": True}},
-            "each wait for the next",
-        ),
-    ],
-)
-def test_two_routes_cannot_share_what_one_needs_for_itself(tmp_path, first, second, cause):
-    write_route(tmp_path, **{"name": "first"} | first)
-    write_route(tmp_path, **{"name": "second"} | second)
-    (error,) = check(tmp_path).errors
-    assert cause in error.message
-
-
-def test_two_routes_may_read_one_stream_or_topic(tmp_path):
-    for name, source in {"a": KINESIS, "b": KINESIS, "c": MSK, "d": MSK}.items():
-        write_route(tmp_path, name, source)
-    assert check(tmp_path).errors == []
-
-
 def test_the_problems_of_all_files_come_at_once(tmp_path):
     write_route(tmp_path, "a", KINESIS | {"stream": "typo"})
     write_route(tmp_path, "b", FIFO | {"batch_size": 100, "batch_window_seconds": 5})
@@ -174,50 +124,3 @@ def test_the_shipped_routes_need_only_the_users_cluster():
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*/*.toml")), ids=lambda path: path.parent.name)
 def test_the_examples_could_be_deployed(example):
     assert check_files([example]).errors == []
-
-
-@pytest.mark.parametrize("timeout", [3, 30, 150, 900])
-def test_a_created_queue_outlasts_six_hours_with_or_without_back_off(tmp_path, timeout):
-    route = load_route(write_route(tmp_path, source=SQS, function={"timeout_seconds": timeout}))
-    visibility = outage.visibility_seconds(route)
-    receives = outage.SOURCE_RECEIVES
-    assert 6 * timeout <= visibility <= 12 * 3600
-    assert (receives - 1) * visibility > 6 * 3600
-    assert sum(delay_seconds(count, visibility) for count in range(1, receives)) > 6 * 3600
-
-
-def test_long_names_fit_and_stay_distinct():
-    functions = {names.function("d" * 32, "r" * 47 + last) for last in "ab"}
-    assert [len(name) for name in functions] == [64, 64]
-    assert len(names.dead_letter_queue("q" * 75 + ".fifo")) == 80
-    assert names.dead_letter_queue("paid.fifo") == "paid-dlq.fifo"
-    assert len(names.bucket("d" * 32, ACCOUNT, "ap-southeast-7")) <= 63
-
-
-def test_settings_may_be_text_from_the_command_line():
-    given = {"tracing": "true", "log_retention_days": "7", "alarm_emails": "a@example.com, b@example.com"}
-    settings = from_context({f"headrace:{key}": value for key, value in given.items()} | {"other": 1})
-    assert (settings.tracing, settings.log_retention_days) == (True, 7)
-    assert settings.alarm_emails == ("a@example.com", "b@example.com")
-
-
-def test_wrong_settings_come_at_once_with_their_fix():
-    with pytest.raises(RouteError) as raised:
-        from_context({"headrace:traceing": True, "headrace:log_retention_days": 10, "headrace:deployment": "Prod"})
-    typo, days, deployment = (problem.message for problem in raised.value.problems)
-    assert ("tracing" in typo, "7, 14, 30" in days, "lower-case" in deployment) == (True, True, True)
-
-
-def test_settings_are_read_from_a_project(tmp_path):
-    assert read_settings(tmp_path).deployment == "headrace"
-    (tmp_path / "cdk.json").write_text('{"context": {"headrace:deployment": "staging"}}')
-    assert read_settings(tmp_path).deployment == "staging"
-    (tmp_path / "cdk.json").write_text("{,}")
-    with pytest.raises(RouteError, match="not valid JSON"):
-        read_settings(tmp_path)
-
-
-def test_the_modules_that_the_command_uses_do_not_load_the_cdk():
-    modules = ", ".join(f"headrace_cdk.{name}" for name in ("checks", "deployed", "mappings", "outage", "settings"))
-    code = f"import sys, {modules}; print('aws_cdk' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

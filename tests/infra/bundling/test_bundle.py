@@ -2,6 +2,7 @@ import json
 import marshal
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,12 @@ from zipfile import ZipFile
 import pytest
 
 import headrace
-from headrace.route import RouteError
+from headrace.route import RouteError, load_route
 from headrace_cdk.bundling import bundle, libraries
 from headrace_cdk.bundling.target import Target
 from headrace_cdk.bundling.user_files import user_files
 from headrace_cdk.checks import RouteFile
-from tests.infra.support import KINESIS, SQS, write_route
+from tests.infra.support import KINESIS, ROOT, ROUTES, SQS, write_route
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +60,13 @@ def test_a_plain_route_gets_the_installed_versions_of_only_what_it_needs(plain):
     assert any(name.startswith("botocore/data/mwaa/") for name in names)
 
 
+def test_a_bundle_keeps_the_model_of_every_service_that_the_function_calls():
+    code = "".join(path.read_text() for path in (ROOT / "functions").rglob("*.py"))
+    needed = {service for path in ROUTES.glob("*.toml") for service in load_route(path).needs.services}
+    assert {"lambda"} < set(re.findall(r'aws\("([\w-]+)"', code)) <= needed
+    assert needed <= libraries.SHARED_SERVICES  # so the routes of Headrace's own components share their libraries
+
+
 def test_it_is_built_for_arm64_and_precompiled_for_the_runtime(plain):
     with ZipFile(plain) as zip_file:
         names = zip_file.namelist()
@@ -76,7 +84,7 @@ def test_another_place_an_empty_cache_and_an_installed_copy_give_the_same_bytes(
     copy = shutil.copytree(
         Path(headrace.__file__).parent, tmp_path / "site-packages/headrace", copy_function=shutil.copy
     )
-    monkeypatch.setattr(headrace, "__file__", str(copy / "__init__.py"))
+    monkeypatch.setattr(headrace, "__path__", [str(copy)])
     bundle._function_package.cache_clear()
     write_route(tmp_path / "routes", "a-neighbour", SQS)
     assert build(write_route(tmp_path / "routes")).read_bytes() == plain.read_bytes()

@@ -1,0 +1,62 @@
+"""The SQS queues of sources and sinks alike."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from headrace_cdk import names, outage
+from headrace_cdk.arns import Place
+from headrace_cdk.constructs import retained
+from headrace_cdk.constructs.alarms import AlarmRule
+from headrace_cdk.constructs.metrics import queue_metric
+from headrace_cdk.constructs.resources import Resources, sample_place
+from headrace_cdk.lazy_cdk import Construct, cdk
+
+
+def create(
+    resources: Resources, name: str, visibility_seconds: int, receives: int, *, deduplicate: bool
+) -> cdk.aws_sqs.IQueue:
+    """With a dead-letter queue, and once for all the sinks that name it. `deduplicate` is by content."""
+    scope, sqs = resources.scope, cdk.aws_sqs
+    if made := scope.node.try_find_child(f"Queue-{name}"):
+        return cast(cdk.aws_sqs.Queue, made)
+    fifo = name.endswith(".fifo") or None  # CloudFormation refuses FifoQueue: false
+    retention = cdk.Duration.days(outage.QUEUE_RETENTION_DAYS)
+    dead_letters = resources.dead_letter_queues[name] = sqs.Queue(
+        scope,
+        f"DeadLetterQueue-{name}",
+        queue_name=names.dead_letter_queue(name),
+        fifo=fifo,
+        retention_period=retention,
+        encryption=sqs.QueueEncryption.SQS_MANAGED,
+        enforce_ssl=True,
+        removal_policy=retained.removal_policy(),
+    )
+    return sqs.Queue(
+        scope,
+        f"Queue-{name}",
+        queue_name=name,
+        fifo=fifo,
+        content_based_deduplication=fifo and deduplicate,
+        retention_period=retention,
+        visibility_timeout=cdk.Duration.seconds(visibility_seconds),
+        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=receives),
+        encryption=sqs.QueueEncryption.SQS_MANAGED,
+        enforce_ssl=True,
+        removal_policy=retained.removal_policy(),
+    )
+
+
+def refer(scope: Construct, id: str, name: str, url: str | None, place: Place) -> cdk.aws_sqs.IQueue:
+    arn = cdk.Stack.of(scope).format_arn(service="sqs", resource=name, account=place.account, region=place.region)
+    return cdk.aws_sqs.Queue.from_queue_attributes(scope, id, queue_arn=arn, queue_name=name, queue_url=url)
+
+
+def dead_letter_alarm(name: str) -> AlarmRule:
+    depth = queue_metric("ApproximateNumberOfMessagesVisible", names.dead_letter_queue(name))
+    return AlarmRule("dead-letter-queue", f"SQS moved messages out of {name}.", depth, subject=name)
+
+
+def sample_url(queue: cdk.aws_sqs.IQueue, label: str, target: Place) -> str:
+    account, region = sample_place(target, queue)
+    return f"https://sqs.{region}.amazonaws.com/{account}/{label}{'.fifo' if queue.fifo else ''}"

@@ -1,0 +1,19 @@
+"""What both Airflow sinks need on AWS: their login."""
+
+from headrace.sinks.airflow_config import AirflowSink
+from headrace_cdk.constructs.policy import Policy
+from headrace_cdk.sinks.base import SinkInfra
+
+
+class AirflowInfra(SinkInfra[AirflowSink]):
+    may_encrypt = False
+
+    def grant(self, policy: Policy) -> None:
+        sink = self.config
+        for secret in filter(None, (sink.secret, sink.root_ca_secret)):
+            policy.allow_secret(secret)
+        if sink.mwaa_environment:
+            # InvokeRestApi reaches a private web server only for a caller who may log in to it too.
+            actions = "CreateWebLoginToken" + (" InvokeRestApi" if sink.auth == "invoke" else "")
+            role = policy.arn("airflow", f"role/{sink.mwaa_environment}/{sink.airflow_role}")
+            policy.allow("airflow", actions, [role])

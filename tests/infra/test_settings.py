@@ -1,0 +1,27 @@
+import pytest
+
+from headrace.route import RouteError
+from headrace_cdk.settings import from_context, read_settings
+
+
+def test_settings_may_be_text_from_the_command_line():
+    given = {"tracing": "true", "log_retention_days": "7", "alarm_emails": "a@example.com, b@example.com"}
+    settings = from_context({f"headrace:{key}": value for key, value in given.items()} | {"other": 1})
+    assert (settings.tracing, settings.log_retention_days) == (True, 7)
+    assert settings.alarm_emails == ("a@example.com", "b@example.com")
+
+
+def test_wrong_settings_come_at_once_with_their_fix():
+    with pytest.raises(RouteError) as raised:
+        from_context({"headrace:traceing": True, "headrace:log_retention_days": 10, "headrace:deployment": "Prod"})
+    typo, days, deployment = (problem.message for problem in raised.value.problems)
+    assert ("tracing" in typo, "7, 14, 30" in days, "lower-case" in deployment) == (True, True, True)
+
+
+def test_settings_are_read_from_a_project(tmp_path):
+    assert read_settings(tmp_path).deployment == "headrace"
+    (tmp_path / "cdk.json").write_text('{"context": {"headrace:deployment": "staging"}}')
+    assert read_settings(tmp_path).deployment == "staging"
+    (tmp_path / "cdk.json").write_text("{,}")
+    with pytest.raises(RouteError, match="not valid JSON"):
+        read_settings(tmp_path)
