@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.cases import CASES
 from benchmarks.chart import chart
+from benchmarks.headlines import fill_readme
 from benchmarks.records import NotDelivered
 from benchmarks.results import Results
 from benchmarks.tables import fill_page, table
@@ -20,6 +21,7 @@ from headrace_cli.local.sandbox import InvocationFailed
 _CHECKOUT = Path(__file__).parents[1]
 _FOLDER = _CHECKOUT / ".headrace" / "bench"
 _PAGE = _CHECKOUT / "docs" / "performance.md"
+_README = _CHECKOUT / "README.md"
 _NOT_CHARTED = ("growth",)
 """Its ratios are to Headrace itself."""
 
@@ -74,7 +76,10 @@ def publish(results: Results) -> int:
     if missing := [name for name in CASES if name not in results.benchmarks]:
         print(f"There are no results yet; run: make bench ONLY='{' '.join(missing)}'", file=sys.stderr)
         return 1
-    _PAGE.write_text(fill_page(_PAGE.read_text(), results))
+    page = fill_page(_PAGE.read_text(), results)
+    readme = fill_readme(_README.read_text(), page)
+    _PAGE.write_text(page)
+    _README.write_text(readme)
     charted = [name for name in reversed(CASES) if name not in _NOT_CHARTED]
     _PAGE.with_suffix(".svg").write_text(chart([row for name in charted for row in results.benchmarks[name].rows]))
     return 0

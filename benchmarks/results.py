@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import psutil
 from benchmarks.figures import Row
 
 RESULTS_VERSION = 1
+_UNRECORDED = "an unrecorded commit"
 
 
 class Measurement(msgspec.Struct, frozen=True):
@@ -19,6 +21,7 @@ class Measurement(msgspec.Struct, frozen=True):
     seconds: float
     machine: str
     day: str
+    code: str = _UNRECORDED
 
 
 class Results(msgspec.Struct):
@@ -30,10 +33,19 @@ class Results(msgspec.Struct):
         return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
 
     def add(self, name: str, rows: list[Row], seconds: float) -> None:
-        self.benchmarks[name] = Measurement(rows, seconds, _machine(), f"{datetime.now(UTC):%Y-%m-%d}")
+        self.benchmarks[name] = Measurement(rows, seconds, _machine(), f"{datetime.now(UTC):%Y-%m-%d}", _code())
 
     def write(self, path: Path) -> None:
         path.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
+
+
+def _code() -> str:
+    try:
+        command = ["git", "describe", "--always", "--dirty"]
+        described = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return _UNRECORDED
+    return f"commit `{described.stdout.strip()}`"
 
 
 def _machine() -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from benchmarks.figures import Figure, Row
 from benchmarks.results import Results
 
-_MARKED = re.compile(r"(<!-- bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_MARKED = re.compile(r"<!-- bench: ([\w-]+) -->\n(.*?)<!-- end -->", re.DOTALL)
 
 
 def number(value: float) -> str:
@@ -45,15 +45,25 @@ def table(rows: Sequence[Row]) -> str:
 
 
 def fill_page(page: str, results: Results) -> str:
+    tables = {name: table(measured.rows) for name, measured in results.benchmarks.items()}
+    return with_blocks(page, tables | {"machine": _machines(results)})
+
+
+def with_blocks(page: str, blocks: Mapping[str, str]) -> str:
     """Replace what stands between `<!-- bench: NAME -->` and `<!-- end -->`."""
-    blocks: Mapping[str, str] = {name: table(measured.rows) for name, measured in results.benchmarks.items()} | {
-        "machine": _machines(results)
-    }
-    return _MARKED.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n{found[3]}", page)
+    return _MARKED.sub(lambda marked: f"<!-- bench: {marked[1]} -->\n\n{blocks[marked[1]]}\n<!-- end -->", page)
+
+
+def blocks_of(page: str) -> dict[str, str]:
+    return {name: f"{text.strip()}\n" for name, text in _MARKED.findall(page)}
 
 
 def _machines(results: Results) -> str:
     settings = sorted({(measured.day, measured.machine) for measured in results.benchmarks.values()})
     minutes = sum(measured.seconds for measured in results.benchmarks.values()) / 60
     where = " and ".join(f"on {day}, on {machine}" for day, machine in settings)
-    return f"Measured {where}, in {minutes:.0f} minutes.\n"
+    code = " and ".join(sorted({measured.code for measured in results.benchmarks.values()}))
+    return (
+        f"Measured {where}, in {minutes:.0f} minutes.\n"
+        f"The code measured was that of {code}. Later changes are not reflected in these figures.\n"
+    )
