@@ -14,7 +14,7 @@ from headrace.testing import try_route
 from headrace_cli.main import app
 from tests.cli.support import ROOT, headrace, write
 
-BLOCK = re.compile(r"(?ms)(?:^`([\w./]+)`:\n\n)?^```(\w+)\n(.*?)^```")
+BLOCK = re.compile(r"(?ms)(?:^`([\w./-]+)`:\n\n)?^```(\w+)\n(.*?)^```")
 README = (ROOT / "README.md").read_text()
 REFERENCE = (ROOT / "docs/commands.md").read_text()
 
@@ -43,14 +43,14 @@ def run_session(text):
         assert re.fullmatch(".*".join(map(re.escape, expected.split("..."))), output, re.DOTALL), f"{line}\n{output}"
 
 
-@pytest.mark.parametrize("page", ["commands.md", "migration.md", "testing.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "commands.md", "migration.md", "testing.md"])
 def test_the_examples_give_what_the_page_shows(page):
     sessions = 0
     for label, language, text in BLOCK.findall((ROOT / "docs" / page).read_text()):
         if language == "console":
             run_session(text)
             sessions += 1
-        elif language != "sh":
+        elif language not in ("sh", "text"):
             file = write(label or text.splitlines()[0].removeprefix("# "), text)
             if file.name.startswith("test_"):
                 tests = [test for name, test in runpy.run_path(str(file)).items() if name.startswith("test_")]
@@ -69,6 +69,11 @@ def test_the_readmes_route_works_and_every_link_in_the_docs_leads_somewhere():
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
                 anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
                 assert anchor in anchors, f"{page.name}: {name}#{anchor}"
+
+
+def test_the_readmes_table_of_pages_lists_every_page():
+    listed = set(re.findall(r"\]\((docs/[\w-]+\.md)\)", README.partition("## Documentation")[2]))
+    assert listed == {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
 
 
 def options_of(command):
