@@ -11,8 +11,9 @@ from google.protobuf.message import DecodeError, Message
 from headrace.decoders.config import ProtobufDecoder
 from headrace.decoders.schemas import proto_files
 from headrace.decoders.schemas.decoder import DecoderWithSchema
-from headrace.decoders.schemas.framing import Frame, framing_hint, read_varint, read_zigzag
+from headrace.decoders.schemas.framing import Frame, framing_hint
 from headrace.decoders.schemas.registry import Definition
+from headrace.decoders.varint import read_varint, read_zigzag
 from headrace.model.errors import BadRecord
 from headrace.model.limits import MAX_NESTING, MAX_TYPED_BYTES, MAX_VALUES, TOO_MANY_VALUES
 from headrace.model.services import Services

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
@@ -9,16 +10,18 @@ from headrace.model.record import Record, Verdict
 from headrace.model.services import Log
 from headrace.model.values import result_bytes
 
+if TYPE_CHECKING:
+    from headrace.state.dead_letters import Released
+
 
 class Filter(ABC):
     stateful = False
-    """Whether it stores something, and so should see as many records at a time as it can."""
-    may_be_slow = False
-    """Whether one record can take so long that the deadline must be looked at after each."""
 
     def in_replay(self) -> "Filter":
-        """What takes its place in a replay, whose records come out of order and must not change what is stored."""
         return self
+
+    may_be_slow = False
+    """Whether one record can take so long that the deadline must be looked at after each."""
 
     @abstractmethod
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
@@ -26,6 +29,30 @@ class Filter(ABC):
 
         Every source record keeps at least one record, and the indexes of its records are the same on every retry.
         """
+
+
+class StatefulFilter(Filter):
+    """A filter that stores something between invocations. It is given as many records at a time as can be.
+
+    A batch may come again, to another process, and must then give the same results. Records that it cannot deal with
+    now get `Verdict.BLOCKED`, as do the later ones with their `order_key`.
+    """
+
+    stateful = True
+
+    @abstractmethod
+    def in_replay(self) -> Filter:
+        """What takes its place in a replay, whose records come out of order and must not change what is stored."""
+
+
+class ReleasingFilter(StatefulFilter):
+    """It keeps records back, and releases each under a later source record. So a dead letter has to carry its data."""
+
+    @abstractmethod
+    def resume(
+        self, record: Record, event: "Released", reason: str, later: Sequence[Filter], deadline: Deadline
+    ) -> list[Record]:
+        """Take a dead letter's `record` through those `later` filters that it has not passed. Raises NotNow."""
 
 
 class RecordFilter(Filter):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta
@@ -62,3 +63,13 @@ class AirflowSink(SinkConfig, frozen=True, kw_only=True):
 
     def offline(self) -> Self:
         return replace(self, url=None, auth="invoke", mwaa_environment="offline")
+
+    def answer_offline(self, operation: str, request: dict[str, Any], sent: list[dict[str, Any]]) -> dict[str, Any]:
+        """As an Airflow 3 on MWAA that has whichever asset it is asked for."""
+        if body := request.get("Body"):
+            sent.append(body["extra"] if "extra" in body else body["conf"])
+            answer = {**body, "id": 1, "timestamp": datetime.now(UTC).isoformat()}
+        else:
+            name = request.get("QueryParameters", {}).get("name_pattern", "")
+            answer = {"version": "3.3.2", "assets": [{"id": 1, "name": name, "uri": name}], "total_entries": 1}
+        return {"RestApiStatusCode": 200, "RestApiResponse": answer}

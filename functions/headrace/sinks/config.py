@@ -1,7 +1,7 @@
 """The keys of every sink, and what the rest of a route may ask about one."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from headrace.config.table import ComponentConfig, Remark
 from headrace.config.values import JmesPath, Name
@@ -35,3 +35,11 @@ class SinkConfig(ComponentConfig, frozen=True, kw_only=True):
     def offline(self) -> Self:
         """The sink as `headrace try` runs it. It must send the same content, and need no login."""
         return self
+
+    def answer_offline(self, operation: str, request: dict[str, Any], sent: list[dict[str, Any]]) -> dict[str, Any]:
+        """The reply to a client's call in `headrace try`, which shows what is added to `sent`.
+
+        A sink that reads its replies overrides this, and answers that all went well.
+        """
+        sent.append(request)
+        return {}

@@ -9,18 +9,21 @@ from headrace.model import counters
 from headrace.model.errors import BadRecord, UnknownEvent
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
+from headrace.sources.config import SourceConfig
 
 Event = dict[str, Any]
 
 
 class Source(ABC):
-    type: str
-    batched = True
-    """Whether its watcher gives a `message_batch` of items around the data, and not one bare value."""
     repeats_whole_batches = False
     """Whether a batch may come again from its first record, however far it got."""
     has_failure_objects = False
     """Whether its mapping writes the batches that it gives up on to the bucket."""
+
+    def __init__(self, config: SourceConfig, services: Services) -> None:
+        self.type = config.type
+        self.batched = config.batched
+        self._services = services
 
     def read(self, event: Event) -> list[SourceRecord]:
         """The event's entries, in order. Raises UnknownEvent."""

@@ -1,6 +1,9 @@
 """For tests of routes: `try_route` runs one with no AWS and no network, on events built from plain values."""
 
-from headrace.testing.events import Message, kafka_event, kinesis_event, sqs_event
+from headrace.sources.kafka.samples import kafka_event
+from headrace.sources.kinesis.samples import kinesis_event
+from headrace.sources.samples import Message
+from headrace.sources.sqs.samples import sqs_event
 from headrace.testing.results import Fate, Trial
 from headrace.testing.trial import try_route
 

@@ -2,34 +2,39 @@
 
 import io
 import time
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any, NoReturn, cast
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, cast
 
 from headrace.model.errors import NotNow
-from headrace.model.services import AwsClients, Services
+from headrace.model.services import AwsClients, HttpResponse, Services
+from headrace.sinks.config import SinkConfig
 
+_STATE_TABLE = "state-table"
 _STATE_BUCKET = "state-bucket"
+_NO_REGISTRY = "the schema registry is out of reach without a network; name a schema file in the decoder's `schema`"
+_NO_OBJECT = "a pointer's object is out of reach without AWS; try the object's content as the record"
 
 
 class Offline:
-    """The clock, the log and every AWS client. Time stands still, so that a slow function meets no deadline."""
+    """The clock, the log and every client. Time stands still, so that a slow function meets no deadline."""
 
     def __init__(self) -> None:
+        self.sink: SinkConfig | None = None
+        """The sink that is delivering now. It answers each call that is not for the route's state."""
         self.requests: list[dict[str, Any]] = []
         """What sinks have sent."""
         self.cause = ""
         """Why records last had to stay in the source."""
         self._time = time.time()
-        self._objects: dict[str, bytes] = {}
-        self._items: dict[str, dict[str, Any]] = {}
+        self._state = _State()
         self.services = Services(
-            table="checkpoints",
+            table=_STATE_TABLE,
             bucket=_STATE_BUCKET,
             clock=self,
-            aws=cast(AwsClients, lambda *_, **__: self),
-            http=_no_registry,
-            secret=_no_registry,
+            aws=cast(AwsClients, lambda *_, **__: _Client(self._call)),
+            http=self._http,
+            secret=self._secret,
             side_by_side=lambda work, inputs: [work(one) for one in inputs],
             log=self,
             count=lambda name, value: None,
@@ -49,71 +54,66 @@ class Offline:
 
     info = error = warning
 
-    # DynamoDB. It keeps the rollback buffer and forgets checkpoints, as sample events often repeat their ids.
+    def _call(self, operation: str, /, **request: Any) -> Any:
+        place = request.get("TableName") or request.get("Bucket") or _STATE_TABLE
+        if hasattr(self._state, operation) and place in (_STATE_TABLE, _STATE_BUCKET):
+            return getattr(self._state, operation)(request)
+        if self.sink is None:
+            raise NotNow(_NO_OBJECT if operation == "get_object" else _NO_REGISTRY)
+        return self.sink.answer_offline(operation, request, self.requests)
 
-    def update_item(self, **request: Any) -> dict[str, Any]:
+    def _http(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, ca: str | None = None
+    ) -> HttpResponse:
+        self._call("http", method=method, url=url, body=body)
+        return HttpResponse(200, b"{}", {})
+
+    def _secret(self, name: str) -> str:
+        if self.sink is None:
+            raise NotNow(_NO_REGISTRY)
+        return "{}"
+
+
+class _Client:
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self._call = call
+
+    def __getattr__(self, operation: str) -> Callable[..., Any]:
+        return partial(self._call, operation)
+
+
+class _State:
+    """It keeps what filters store and forgets checkpoints, as sample events often repeat their ids."""
+
+    def __init__(self) -> None:
+        self._items: dict[str, dict[str, Any]] = {}
+        self._objects: dict[str, bytes] = {}
+
+    def update_item(self, request: dict[str, Any]) -> dict[str, Any]:
         return {}
 
     transact_write_items = update_item
 
-    def batch_get_item(self, **request: Any) -> dict[str, Any]:
+    def batch_get_item(self, request: dict[str, Any]) -> dict[str, Any]:
         return {"Responses": {}}
 
-    def get_item(self, **request: Any) -> dict[str, Any]:
+    def get_item(self, request: dict[str, Any]) -> dict[str, Any]:
         item = self._items.get(request["Key"]["pk"]["S"])
         return {"Item": item} if item else {}
 
-    def put_item(self, **request: Any) -> None:
+    def put_item(self, request: dict[str, Any]) -> None:
         self._items[request["Item"]["pk"]["S"]] = request["Item"]
 
-    # S3
+    def put_object(self, request: dict[str, Any]) -> None:
+        self._objects[request["Key"]] = request["Body"]
 
-    def put_object(self, **request: Any) -> None:
-        if request["Bucket"] == _STATE_BUCKET:
-            self._objects[request["Key"]] = request["Body"]
-        else:
-            self.requests.append(request)
-
-    def get_object(self, **request: Any) -> dict[str, Any]:
-        if request["Bucket"] != _STATE_BUCKET or (body := self._objects.get(request["Key"])) is None:
-            raise NotNow("a pointer's object is out of reach without AWS; try the object's content as the record")
+    def get_object(self, request: dict[str, Any]) -> dict[str, Any]:
+        if (body := self._objects.get(request["Key"])) is None:
+            raise NotNow(_NO_OBJECT)
         return {"Body": io.BytesIO(body), "ContentLength": len(body)}
 
-    def delete_object(self, **request: Any) -> None:
+    def delete_object(self, request: dict[str, Any]) -> None:
         self._objects.pop(request["Key"], None)
 
-    def list_objects_v2(self, **request: Any) -> dict[str, Any]:
+    def list_objects_v2(self, request: dict[str, Any]) -> dict[str, Any]:
         return {"Contents": [{"Key": key} for key in sorted(self._objects) if key.startswith(request["Prefix"])]}
-
-    # SQS
-
-    def get_queue_url(self, **request: Any) -> dict[str, Any]:
-        return {"QueueUrl": request["QueueName"]}
-
-    def get_queue_attributes(self, **request: Any) -> dict[str, Any]:
-        return {}
-
-    def send_message_batch(self, **request: Any) -> dict[str, Any]:
-        entries = request["Entries"]
-        self.requests += [{key: value for key, value in entry.items() if key != "Id"} for entry in entries]
-        return {"Successful": entries}
-
-    # Glue and MWAA
-
-    def get_schema_version(self, **request: Any) -> NoReturn:
-        _no_registry()
-
-    def invoke_rest_api(self, **request: Any) -> dict[str, Any]:
-        """An Airflow 3 that has whichever asset it is asked for."""
-        answer: dict[str, Any]
-        if body := request.get("Body"):
-            self.requests.append(body["extra"] if "extra" in body else body["conf"])
-            answer = {**body, "id": 1, "timestamp": datetime.fromtimestamp(self._time, UTC).isoformat()}
-        else:
-            name = request.get("QueryParameters", {}).get("name_pattern", "")
-            answer = {"version": "3.3.2", "assets": [{"id": 1, "name": name, "uri": name}], "total_entries": 1}
-        return {"RestApiStatusCode": 200, "RestApiResponse": answer}
-
-
-def _no_registry(*_: object, **__: object) -> NoReturn:
-    raise NotNow("the schema registry is out of reach without a network; name a schema file in the decoder's `schema`")

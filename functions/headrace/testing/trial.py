@@ -3,15 +3,14 @@
 import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from os import PathLike
 from typing import Any
 
 from msgspec.structs import replace
 
 from headrace.filters.base import Filter
-from headrace.filters.python.config import PythonFilter
-from headrace.filters.rollback_buffer.resuming import resume
-from headrace.filters.where.config import WhereFilter
+from headrace.filters.replaying import resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord
 from headrace.model.record import Record, SourceRecord, Verdict
@@ -19,12 +18,7 @@ from headrace.model.values import parse_json
 from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
 from headrace.route import Route, load_route
-from headrace.sinks.airflow_config import AirflowSink
-from headrace.sources.kafka.config import KafkaSource
-from headrace.sources.kinesis.config import KinesisSource
-from headrace.sources.sqs.config import SqsSource
 from headrace.state.dead_letters import DeadLetter
-from headrace.testing.events import kafka_event, kinesis_event, sqs_event
 from headrace.testing.offline import Offline
 from headrace.testing.results import Fate, Status, Trial
 
@@ -52,33 +46,24 @@ class _Run:
     def __init__(self, route: Route) -> None:
         self._route = route
         self._offline = Offline()
-        # However Airflow is reached, it gets the same content, and MWAA's way needs no login.
-        sinks = tuple(
-            replace(sink, url=None, auth="invoke", mwaa_environment="offline")
-            if isinstance(sink, AirflowSink)
-            else sink
-            for sink in route.sinks
-        )
-        self._pipeline = Pipeline(replace(route, sinks=sinks), self._offline.services)
+        self._sinks = {sink.name: sink.offline() for sink in route.sinks}
+        self._pipeline = Pipeline(replace(route, sinks=tuple(self._sinks.values())), self._offline.services)
         self._drops: dict[object, str] = {}
-        steps = zip(self._pipeline.filters, _drop_reasons(route), strict=True)
-        self._filters = [_Witness(step, reason, self._drops) for step, reason in steps]
+        self._filters = self._pipeline.filters
+        for step, reason in zip(self._filters, _drop_reasons(route), strict=True):
+            self._note_drops(step, reason)
         self._numbers: dict[SourceRecord, int] = {}
         self._parts: Counter[SourceRecord] = Counter()
         self.trial = Trial(requests={sink.name: [] for sink in route.sinks})
 
     def event_of(self, records: Iterable[Any]) -> dict[str, Any]:
-        source, start = self._route.source, len(self._numbers)
-        if isinstance(source, KinesisSource):
-            return kinesis_event(records, stream=source.stream, start=start)
-        if isinstance(source, SqsSource):
-            return sqs_event(records, queue=source.queue, start=start)
-        return kafka_event(records, topic=source.topics[0], start=start)
+        samples = import_module(f"headrace.sources.{self._route.source.component}.samples")
+        return dict(samples.sample_event(self._route.source, records, len(self._numbers)))
 
     def take(self, event: dict[str, Any]) -> None:
         waiting = deque(self._read(event))
         while waiting:
-            self._note(self._pipeline.next_slice(waiting, self._deadline(), self._filters))
+            self._note(self._pipeline.slicer.take(waiting, self._deadline(), self._filters))
 
     def take_letter(self, stored: Mapping[str, Any]) -> None:
         if not stored.get("released"):
@@ -88,6 +73,18 @@ class _Run:
         letter = DeadLetter.from_bytes(json.dumps(stored).encode())
         records = resume(letter, self._read(letter.event)[0], self._route, self._filters, self._deadline())
         self._note(records)
+
+    def _note_drops(self, step: Filter, reason: str) -> None:
+        apply = step.apply
+
+        def noting(records: list[Record], deadline: Deadline) -> list[Record]:
+            undecided = [record for record in records if record.verdict is None]
+            records = apply(records, deadline)
+            self._drops |= {_identity(one): reason for one in undecided if one.verdict is Verdict.DROPPED}
+            return records
+
+        # A wrapper around the filter would hide which kind it is.
+        step.apply = noting  # type: ignore[method-assign]
 
     def _read(self, event: dict[str, Any]) -> list[SourceRecord]:
         entries = self._pipeline.source.read(event)
@@ -110,7 +107,9 @@ class _Run:
     def _deliver(self, outlet: Outlet, records: list[Record]) -> dict[Record, tuple[Status, str, str]]:
         wanted = outlet.wanted(records)
         rejected: dict[Record, BadRecord] = {}
+        self._offline.sink = self._sinks[outlet.name]
         finished = outlet.delivery.deliver(records, wanted, rejected.__setitem__, self._deadline())
+        self._offline.sink = None
         self.trial.requests[outlet.name] += self._offline.requests
         self._offline.requests.clear()
         endings: dict[Record, tuple[Status, str, str]] = {}
@@ -127,27 +126,11 @@ class _Run:
 
     def _why(self, record: Record, outlet: Outlet) -> str:
         if record.verdict is None:
-            where = next(sink.where for sink in self._route.sinks if sink.name == outlet.name)
-            return f"where is false: {where}{_hint(record)}"
+            return f"where is false: {self._sinks[outlet.name].where}{_hint(record)}"
         if reason := self._drops.get(_identity(record)):
             return reason + _hint(record) if " is false: " in reason else reason
-        return "it holds nothing to forward once decoded" if record.data is None else "message_filtering does not match"
-
-
-class _Witness(Filter):
-    """A filter that notes which records it drops."""
-
-    def __init__(self, step: Filter, reason: str, drops: dict[object, str]) -> None:
-        self.stateful = step.stateful
-        self._step = step
-        self._reason = reason
-        self._drops = drops
-
-    def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
-        undecided = [record for record in records if record.verdict is None]
-        records = self._step.apply(records, deadline)
-        self._drops |= {_identity(one): self._reason for one in undecided if one.verdict is Verdict.DROPPED}
-        return records
+        own = self._route.source.filter_before_decoding
+        return own.why_dropped if own and record.data is not None else "it holds nothing to forward once decoded"
 
 
 def _hint(record: Record) -> str:
@@ -167,13 +150,6 @@ def _identity(record: Record) -> object:
 
 
 def _drop_reasons(route: Route) -> Iterator[str]:
-    if isinstance(route.source, KafkaSource):
-        function = route.source.apply_function
-        yield f"apply_function {function} returned a false value" if function else "it is a tombstone, or empty"
-    for number, step in enumerate(route.filters, 1):
-        if isinstance(step, PythonFilter):
-            yield f"filter {number}: {step.function} returned a false value"
-        else:
-            yield (
-                f"filter {number} is false: {step.expression}" if isinstance(step, WhereFilter) else f"filter {number}"
-            )
+    if own := route.source.filter_after_decoding:
+        yield own.why_dropped
+    yield from (step.why_dropped(number) for number, step in enumerate(route.filters, 1))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from headrace.decoders.schemas.framing import read_zigzag
+from headrace.decoders.varint import read_zigzag
 from headrace.model.errors import BadRecord
 from headrace.model.limits import MAX_NESTING, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES
 

@@ -51,21 +51,6 @@ def framing_hint(frame: Frame) -> str:
     return "check `framing`, and that the schema is the one that the producer writes with"
 
 
-def read_varint(data: bytes, offset: int) -> tuple[int, int]:
-    """An unsigned varint and the offset after it. Raises ValueError."""
-    value = 0
-    for count, byte in enumerate(data[offset : offset + 10]):
-        value |= (byte & 0x7F) << 7 * count
-        if byte < 0x80:
-            return value, offset + count + 1
-    raise ValueError("a number is cut short or too long")
-
-
-def read_zigzag(data: bytes, offset: int) -> tuple[int, int]:
-    value, offset = read_varint(data, offset)
-    return (value >> 1) ^ -(value & 1), offset
-
-
 def _metadata(data: bytes, record: Record) -> dict[str, object] | None:
     """It describes the Kafka value, and not what an earlier step made of that."""
     metadata = record.source.raw.get("valueSchemaMetadata")

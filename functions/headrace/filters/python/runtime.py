@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from headrace.filters.base import RecordFilter, replace_data
-from headrace.filters.message import Message, message_of
 from headrace.filters.python.config import PythonFilter
-from headrace.filters.user_function import import_problem, load_function, place_of
+from headrace.filters.python.message import Message, message_of
+from headrace.filters.python.user_function import import_problem, load_function, place_of
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Record
 from headrace.model.services import Services

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from headrace.filters.base import Filter, RecordFilter
+from headrace.filters.base import Filter, RecordFilter, ReleasingFilter
 from headrace.filters.rollback_buffer.chain import ChainEvent, read_event
 from headrace.filters.rollback_buffer.config import RollbackBufferFilter
 from headrace.filters.rollback_buffer.held_blocks import HeldBlocks, HeldEvent
 from headrace.filters.rollback_buffer.held_chain import Run
 from headrace.filters.rollback_buffer.intake import ChainIntake
+from headrace.filters.rollback_buffer.resuming import finish_filtering
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow
 from headrace.model.record import Held, Record, Verdict
 from headrace.model.services import Services
 from headrace.route import Route
-from headrace.sources.kafka.config import KafkaSource
 from headrace.state.bucket import Bucket
+from headrace.state.dead_letters import Released
 
 _INDEXES_PER_RECORD = 10**9
 """Each incoming record has a range of indexes, so that none depends on what became of its siblings."""
@@ -39,9 +40,7 @@ class _ChainEventsOnly(RecordFilter):
         return True
 
 
-class RollbackBuffer(Filter):
-    stateful = True
-
+class RollbackBuffer(ReleasingFilter):
     def __init__(self, config: RollbackBufferFilter, route: Route, services: Services) -> None:
         self._min_depth = config.min_depth
         self._route = route
@@ -49,6 +48,11 @@ class RollbackBuffer(Filter):
 
     def in_replay(self) -> Filter:
         return _ChainEventsOnly(self._services.log)
+
+    def resume(
+        self, record: Record, event: Released, reason: str, later: Sequence[Filter], deadline: Deadline
+    ) -> list[Record]:
+        return finish_filtering(record, event, reason, self._route, later, deadline)
 
     def apply(self, records: list[Record], deadline: Deadline) -> list[Record]:
         _block_behind(records)
@@ -80,7 +84,7 @@ class RollbackBuffer(Filter):
                 continue
             lane = record.source.lane
             # A partition key is one chain on whichever shard it lands.
-            chain = lane.name if isinstance(route.source, KafkaSource) else (record.key or b"").hex()
+            chain = lane.name if route.source.fixed_lanes else (record.key or b"").hex()
             if chain not in intakes:
                 store = HeldBlocks(services, route.name, route.source.generation, chain)
                 intakes[chain] = ChainIntake(store, self._min_depth, services)

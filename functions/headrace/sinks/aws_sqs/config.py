@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from headrace.config.queues import NamesQueue, QueueName, QueueUrl
 from headrace.config.table import Error, Needs, Remark, check_expression
@@ -50,3 +50,8 @@ class AwsSqsSink(SinkConfig, NamesQueue, frozen=True, kw_only=True, tag="AwsSqs"
     def check_with(self, source: SourceConfig) -> Iterator[Remark]:
         if source.reads_queue(self.queue_url, self.queue_name):
             yield Error(None, "sends to the queue that the route reads, without end; name another queue")
+
+    def answer_offline(self, operation: str, request: dict[str, Any], sent: list[dict[str, Any]]) -> dict[str, Any]:
+        entries = request.get("Entries", [])
+        sent += [{key: value for key, value in entry.items() if key != "Id"} for entry in entries]
+        return {"QueueUrl": self.queue, "Successful": entries}

@@ -20,12 +20,10 @@ _ASK_AGAIN_SECONDS = 60
 
 
 class Kafka(Source):
-    type = "Kafka"
-    batched = False
     repeats_whole_batches = True
 
     def __init__(self, config: KafkaSource, services: Services) -> None:
-        self._services = services
+        super().__init__(config, services)
         self._wants_failure_lists = config.provisioned_pollers is not None
         self._ask_from = 0.0
 

@@ -8,18 +8,12 @@ from typing import Any
 
 from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
-from headrace.model.services import Services
 from headrace.sources.base import Event, Source, from_base64, item_failures, report_wait
 from headrace.sources.kinesis import kpl
-from headrace.sources.kinesis.config import KinesisSource
 
 
 class Kinesis(Source):
-    type = "Kinesis"
     has_failure_objects = True
-
-    def __init__(self, config: KinesisSource, services: Services) -> None:
-        self._services = services
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
         entries = []

@@ -17,10 +17,8 @@ _ATTRIBUTE_KEYS = {"dataType": "DataType", "stringValue": "StringValue", "binary
 
 
 class Sqs(Source):
-    type = "Sqs"
-
     def __init__(self, config: SqsSource, services: Services) -> None:
-        self._services = services
+        super().__init__(config, services)
         self._backoff = Backoff(services)
 
     def _entries(self, event: Event) -> list[SourceRecord] | None:
