@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from headrace.decoders import build_decoders
 from headrace.filters import build_source_filters
-from headrace.filters.user_function import load_function
+from headrace.filters.python.user_function import load_function
 from headrace.model.errors import NotNow
 from headrace.route import Problem, RouteError, document
 from headrace.route.lines import KeyPath

@@ -5,8 +5,8 @@ import textwrap
 import confluent_kafka
 import pytest
 
-from headrace.filters.message import message_of
-from headrace.filters.user_function import load_function
+from headrace.filters.python.message import message_of
+from headrace.filters.python.user_function import load_function
 from headrace.model.errors import NotNow
 from headrace.model.record import Verdict
 from tests.function.steps import KAFKA, make_record, make_route, make_services, run_filters
@@ -135,9 +135,9 @@ def test_the_annotation_works_without_the_kafka_library(tmp_path):
     (tmp_path / "checks.py").write_text("from confluent_kafka import Message\ndef f(message: Message): return Message")
     script = f"""
         import sys
-        from headrace.filters.user_function import load_function
+        from headrace.filters.python.user_function import load_function
         sys.path[:] = [entry for entry in sys.path if "site-packages" not in entry]
         print(load_function("checks.f", {str(tmp_path)!r})(None))
     """
     output = subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)], text=True)
-    assert "headrace.filters.message.Message" in output
+    assert "headrace.filters.python.message.Message" in output

@@ -128,7 +128,7 @@ def test_a_bundle_runs_by_itself_with_every_optional_library_and_the_users_code(
         "from headrace.route import load_route; from headrace.handler import live_services;"
         "from headrace.decoders import build_decoders;"
         "from headrace.filters import build_filters, build_source_filters;"
-        "from headrace.filters.user_function import load_function;"
+        "from headrace.filters.python.user_function import load_function;"
         "route, services = load_route('route/route.toml'), live_services('table', 'bucket', 30, None, None);"
         "load_function('rules.keep', route.folder, (), {});"
         "print([len(build(route, services)) for build in (build_decoders, build_source_filters, build_filters)])"

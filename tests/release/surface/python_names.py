@@ -18,7 +18,7 @@ def facts():
 
 def _handed_over():
     """Objects that users get and never make, so their classes may move."""
-    from headrace.filters.message import Message
+    from headrace.filters.python.message import Message
     from headrace.route import RouteError, model
     from headrace.testing.results import Status
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from headrace.filters import message
+from headrace.filters.python import message
 from headrace.model.errors import NotNow
 
 _KAFKA = "confluent_kafka"
