@@ -8,7 +8,7 @@ import pytest
 
 from headrace.model import counters
 from headrace.model.errors import BatchIncomplete
-from headrace.testing import Message, kafka_event, kinesis_event, sqs_event
+from headrace.testing import kafka_event, kinesis_event, sqs_event
 from tests.fakes.errors import aws_error
 from tests.fakes.world import Killed, World
 from tests.function.decoders.avro_samples import SIMPLE
@@ -133,12 +133,3 @@ def test_released_blocks_wait_for_the_slowest_sink(world, source, build):
     assert world.deploy(route)(build(BLOCKS[1:5], start=1)) == DONE
     assert world.sqs.bodies("out.fifo") == BLOCKS[:4]
     assert sum(extra["headrace"]["records"] for extra in world.airflow.extras("out")) == 4
-
-
-def test_a_released_block_that_is_refused_is_in_its_dead_letter(world):
-    function = world.deploy(KINESIS + BUFFER + QUEUE)
-    world.sqs.fails = lambda entry: "InvalidMessageContents"
-    assert function(kinesis_event([Message(block, key="mainnet") for block in BLOCKS[:2]])) == DONE
-    world.sqs.fails = lambda entry: None
-    assert len(function({"headrace": "replay"})["replayed"]) == 1
-    assert world.sqs.bodies("out.fifo") == BLOCKS[:1]

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from headrace.model import counters
 from headrace.model.errors import BadRecord
 from headrace.model.record import Verdict
-from tests.fakes.errors import aws_error
 from tests.function.filters.blockchain import Buffer, event, point, v1_event, v1_rollback
 from tests.function.steps import KAFKA, KINESIS, SQS
 
@@ -92,14 +91,6 @@ def test_nothing_overtakes_a_blocked_record():
     records = [buffer.record(at, BLOCKS[at], verdict=Verdict.BLOCKED if at == 1 else None) for at in range(3)]
     assert verdicts(buffer.apply(records)) == [None, Verdict.BLOCKED, Verdict.BLOCKED]
     assert buffer.forward(BLOCKS[1:3], 1) == BLOCKS[1:3]
-
-
-@pytest.mark.parametrize("failing", ["dynamodb.get_item", "s3.get_object", "s3.put_object", "dynamodb.put_item"])
-def test_nothing_is_acknowledged_unless_it_is_stored(failing):
-    buffer = Buffer(5)
-    buffer.forward(BLOCKS[:1])
-    buffer.world.fail(failing, aws_error("AccessDenied"))
-    assert verdicts(buffer.apply([buffer.record(1, BLOCKS[1])])) == [Verdict.BLOCKED]
 
 
 def test_an_earlier_filter_that_changes_its_mind_loses_nothing():

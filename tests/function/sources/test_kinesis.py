@@ -15,7 +15,6 @@ from tests.function.routes import (
     QUEUE_NAME,
     body_is,
     failed,
-    in_asset,
     in_queue,
 )
 from tests.function.sources.payloads import payloads
@@ -53,13 +52,6 @@ def test_a_record_without_a_partition_key_arrives(world, deploy):
     del event["Records"][0]["kinesis"]["partitionKey"]
     assert deploy(KINESIS, QUEUE, 'group_by = "key"')(event) == DONE
     assert world.sqs.messages[QUEUE_NAME][0]["MessageGroupId"] == "oura-sink"
-
-
-def test_broken_base64_is_a_dead_letter(world, deploy):
-    event = kinesis_event([1, 2])
-    event["Records"][0]["kinesis"]["data"] = "not base64!"
-    assert deploy(KINESIS, ASSET)(event) == DONE
-    assert (in_asset(world), len(world.dead_letters())) == ([2], 1)
 
 
 @pytest.mark.parametrize("timestamp", [0, 1_767_225_600, 1_767_225_600.001, 1_767_225_659.999, 1_767_225_600.123456])

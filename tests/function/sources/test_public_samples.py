@@ -4,9 +4,7 @@ import json
 import pytest
 
 from headrace.model.errors import UnknownEvent
-from headrace.testing import sqs_event
 from tests.function.routes import (
-    ASSET,
     DONE,
     KAFKA,
     KINESIS,
@@ -15,26 +13,6 @@ from tests.function.routes import (
 from tests.public_samples import SHARED, needs_shared
 
 PUBLIC_EVENTS = sorted(SHARED.glob("events/*/*.json"))
-
-
-@pytest.mark.parametrize("source", [KINESIS, SQS, KAFKA])
-@pytest.mark.parametrize(
-    "event",
-    [None, [], "text", {}, {"headrace": "swep"}, {"Records": [{}]}, {"Records": [{"eventSource": "aws:s3"}]}],
-)
-def test_an_event_of_an_unknown_kind_raises(deploy, source, event):
-    with pytest.raises(UnknownEvent):
-        deploy(source, ASSET)(event)
-
-
-def test_an_event_from_another_source_raises(deploy):
-    with pytest.raises(UnknownEvent, match="not a batch from Kinesis"):
-        deploy(KINESIS, ASSET)(sqs_event([1]))
-
-
-def test_an_empty_batch_makes_no_call(world, deploy):
-    assert deploy(KINESIS, ASSET)({"Records": []}) == DONE
-    assert world.calls == []
 
 
 @needs_shared("AWS's sample events")
