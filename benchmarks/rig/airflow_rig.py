@@ -112,11 +112,11 @@ class AirflowRig(Startable):
         name, emulator = f"feed_{next(self._numbers)}", self.local.emulator
         if source == "Kinesis":
             emulator.create_stream(name, SHARDS)
-            return Feed(name, Inlet("stream", emulator.url, (name,)))
+            return Feed(name, Inlet("kinesis", emulator.url, (name,)))
         if source == "SQS":
-            return Feed(name, Inlet("queue", emulator.url, (emulator.create_queue(name),)))
+            return Feed(name, Inlet("sqs", emulator.url, (emulator.create_queue(name),)))
         self.local.broker.create_topic(name)
-        return Feed(name, Inlet("topic", self.local.broker.address, (name,)))
+        return Feed(name, Inlet("kafka", self.local.broker.address, (name,)))
 
     @contextmanager
     def watching(self, feed: Feed, watcher: Watcher) -> Iterator[None]:

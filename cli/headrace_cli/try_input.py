@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from headrace.model.errors import HeadraceError
+from headrace_cli.sources import source_of_event
 from headrace_cli.text_files import decode_text
 
 _SPACE = re.compile(r"\s*")
 _FENCES = re.compile(r"\A\s*```\w*[ \t]*(?=\n)|(?<=\n)```\s*\Z")
 """Of the page from which a sample was copied."""
-_MOST_SECONDS = 10**11
 _BLANKS = " \t\u00a0\u200b"
 _OPENS_A_DOCUMENT = re.compile(r'(?:\s*+(?://|#).*\n)*+\s*(?:(?:\[\s*)?\{[ \t]*\n\s*["\'\u201c/]|\[[ \t]*\n)')
 
@@ -61,11 +61,10 @@ def _event_in(piece: str) -> dict[str, Any] | None:
         return None
     try:
         match value := json.loads(piece):
-            case {"Records": [{"eventSource": "aws:kinesis" | "aws:sqs"}, *_] as entries}:
-                _check_times(entries)
-                return dict(value)
-            case {"eventSource": str(source), "records": dict()} if "kafka" in source.lower():
-                return dict(value)
+            case dict() if source := source_of_event(value):
+                if problem := source.event_problem(value):
+                    raise BadInput(problem)
+                return value
             case {"event": dict(), "reason": str(), "route": str()}:
                 return dict(value)
             case {"requestContext": {"functionArn": str()}, "payload": str(payload)}:
@@ -73,10 +72,3 @@ def _event_in(piece: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         pass
     return None
-
-
-def _check_times(entries: list[Any]) -> None:
-    for entry in entries:
-        match entry:
-            case {"kinesis": {"approximateArrivalTimestamp": int(time) | float(time)}} if not 0 <= time < _MOST_SECONDS:
-                raise BadInput(f"approximateArrivalTimestamp is {time}, but Lambda gives it in seconds since 1970")

@@ -4,7 +4,6 @@ import base64
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -137,20 +136,13 @@ def _stored(route: str, where: Whereabouts) -> "Failures":
 
 def _records(document: dict[str, Any]) -> Iterator[bytes | str | None]:
     """As their producers wrote them. Text here is what could not be taken out of base64."""
+    from headrace_cli.sources import source_of_event
+    from headrace_cli.sources.base import from_base64
+
     if released := document.get("released"):
-        yield _from_base64(released["data"])
-        return
-    event = document.get("event") or json.loads(document["payload"])
-    for entry in event.get("Records", ()):
-        yield _from_base64(entry["kinesis"].get("data")) if "kinesis" in entry else entry.get("body")
-    for messages in event.get("records", {}).values():
-        yield from (_from_base64(message.get("value")) for message in messages)
-
-
-def _from_base64(text: str | None) -> bytes | str | None:
-    with suppress(ValueError, TypeError):
-        return base64.b64decode(text, validate=True)  # type: ignore[arg-type]
-    return text
+        yield from_base64(released["data"])
+    elif source := source_of_event(event := document.get("event") or json.loads(document["payload"])):
+        yield from source.payloads_in(event)
 
 
 def _readable(data: bytes | str | None) -> str:

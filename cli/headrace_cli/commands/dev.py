@@ -12,7 +12,7 @@ from headrace_cli.project import route_files
 from headrace_cli.terminal import MISUSE, JsonFlag, err, fail, out, print_json
 
 if TYPE_CHECKING:
-    from headrace.route.model import Route
+    from headrace.route import Route
     from headrace_cli.local.stand_in import StandIn
 
 _DEFAULT_PORT = 8080
@@ -45,15 +45,15 @@ def dev(
     from headrace_cli.local.command_scope import stand_in_command
 
     with stand_in_command():
-        from headrace.route.model import AirflowSink
         from headrace_cli.local import dev_folder
         from headrace_cli.local.airflow import Airflow
         from headrace_cli.local.airflow_install import DEFAULT_VERSION
         from headrace_cli.local.stand_in import StandIn
         from headrace_cli.local.steps import Steps
+        from headrace_cli.sinks import sink_for
 
         loaded = _load(route_files(routes or ()))
-        needs_airflow = any(isinstance(sink, AirflowSink) for route in loaded.values() for sink in route.sinks)
+        needs_airflow = any(sink_for(sink).needs_airflow for route in loaded.values() for sink in route.sinks)
         version = airflow_version or DEFAULT_VERSION
         if needs_airflow:
             _check_airflow_options(dags, version)

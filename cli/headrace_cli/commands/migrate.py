@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from headrace_cli import project
+from headrace_cli.pair_options import name_value_pairs
 from headrace_cli.terminal import FAILED, MISUSE, JsonFlag, counted, fail, file_errors, out, print_json
 
 if TYPE_CHECKING:
@@ -47,9 +48,7 @@ def migrate(
     from headrace_cli.migration.plan import make_plan
     from headrace_cli.migration.watchers import Answers
 
-    if wrong := [setting for setting in settings or () if setting.find("=") < 1]:
-        fail(f"--set takes NAME=VALUE, and not {wrong[0]!r}.", MISUSE)
-    given = dict(setting.split("=", 1) for setting in settings or ())
+    given = name_value_pairs("--set", settings or ())
     cluster = _cluster(kafka_cluster)
     answers = Answers(_airflow(mwaa_environment, airflow_url, airflow_secret), cluster, kafka_group, datetime.now(UTC))
     folder = output or Path(project.settings().routes)
@@ -91,12 +90,9 @@ def _cluster(given: str | None) -> dict[str, Any]:
 
 def _oura_source(given: str, cluster: dict[str, Any]) -> dict[str, Any]:
     from headrace_cli.migration.oura import source_from
-    from headrace_cli.migration.values import Unknown
 
-    if (source := source_from(given)) is None:
+    if (source := source_from(given, cluster)) is None:
         fail(f"--source takes kinesis://STREAM, kafka://TOPIC, a queue's URL or an ARN, and not {given!r}.", MISUSE)
-    if source["type"] == "Kafka":
-        source |= cluster or {"cluster_arn": Unknown("the topic's cluster", "--kafka-cluster")}
     return source
 
 

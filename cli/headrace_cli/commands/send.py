@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from headrace_cli.pair_options import HeaderOption, name_value_pairs
 from headrace_cli.terminal import MISUSE, JsonFlag, counted, fail, out, print_json
 from headrace_cli.text_files import decode_text
 
@@ -20,10 +21,7 @@ def send(
     ] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Send all of the input as one record, byte for byte.")] = False,
     key: Annotated[str | None, typer.Option(help="The partition key, Kafka key or message group.")] = None,
-    headers: Annotated[
-        list[str] | None,
-        typer.Option("--header", metavar="NAME=VALUE", help="A Kafka header or SQS attribute. Repeat it for more."),
-    ] = None,
+    headers: HeaderOption = None,
     topic: Annotated[str | None, typer.Option(help="For a Kafka route that reads several.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -39,17 +37,19 @@ def send(
         from headrace.route import load_route
         from headrace_cli.local.dev_folder import running_inlets
         from headrace_cli.local.producers import Outgoing
+        from headrace_cli.sources import source_class
 
         if records and (file or whole):
             fail("Give records as arguments, or read them with --file or --whole, but not both.", MISUSE)
-        pairs = _pairs(headers or [])
+        pairs = name_value_pairs("--header", headers or [])
         name = load_route(route).name if route.endswith(".toml") else route
         inlets = running_inlets()
         if (inlet := inlets.get(name)) is None:
             fail(f"`headrace dev` runs no route named {name!r}. It runs: {', '.join(inlets)}.", MISUSE)
-        if pairs and inlet.kind == "stream":
-            fail("Kinesis records have no headers; leave out --header.", MISUSE)
-        _check_topic(topic, inlet.names if inlet.kind == "topic" else ())
+        source = source_class(inlet.component)
+        if pairs and source.headers_refusal:
+            fail(source.headers_refusal, MISUSE)
+        _check_topic(topic, inlet.names if source.has_topics else ())
         payloads = [os.fsencode(record) for record in records] if records else _read(file, whole)
         if not payloads:
             fail("The input holds no record.", MISUSE)
@@ -59,13 +59,6 @@ def send(
         print_json({"route": name, inlet.kind: target, "sent": len(payloads)})
     else:
         out.print(f"Sent {counted(len(payloads), 'record')} to the {inlet.kind} {target}.")
-
-
-def _pairs(headers: list[str]) -> dict[str, str]:
-    for header in headers:
-        if header.find("=") < 1:
-            fail(f"--header takes NAME=VALUE, and not {header!r}.", MISUSE)
-    return dict(header.split("=", 1) for header in headers)
 
 
 def _check_topic(topic: str | None, topics: tuple[str, ...]) -> None:

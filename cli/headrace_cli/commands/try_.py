@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from headrace_cli import project
+from headrace_cli.pair_options import HeaderOption, name_value_pairs
 from headrace_cli.terminal import FAILED, MISUSE, JsonFlag, err, fail, file_errors, out, print_json, print_table
 
 if TYPE_CHECKING:
@@ -35,10 +36,7 @@ def try_(
     ] = _STANDARD_INPUT,
     whole: Annotated[bool, typer.Option("--whole", help="Take all of the input as one record, byte for byte.")] = False,
     key: Annotated[str | None, typer.Option(help="The records' partition key, Kafka key or message group.")] = None,
-    headers: Annotated[
-        list[str] | None,
-        typer.Option("--header", metavar="NAME=VALUE", help="A Kafka header or SQS attribute. Repeat it for more."),
-    ] = None,
+    headers: HeaderOption = None,
     requests: Annotated[bool, typer.Option("--requests", help="Also print what each sink is sent, in full.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -91,19 +89,19 @@ def _read(file: Path, whole: bool) -> list[dict[str, Any] | bytes]:
 def _batches(pieces: list[dict[str, Any] | bytes], route: "Route", key: str | None, headers: list[str]) -> list[Any]:
     from headrace.model.values import read_text
     from headrace.testing import Message
+    from headrace_cli.sources import source_for
 
+    source = source_for(route.source)
     records = [piece for piece in pieces if isinstance(piece, bytes)]
-    if wrong := [header for header in headers if header.find("=") < 1]:
-        fail(f"--header takes NAME=VALUE, and not {wrong[0]!r}.", MISUSE)
+    pairs = name_value_pairs("--header", headers)
     if (key or headers) and not records:
         fail("A Lambda event has its own keys and headers; leave out --key and --header.", MISUSE)
-    if headers and route.source.type == "Kinesis":
-        fail("Kinesis records have no headers; leave out --header.", MISUSE)
-    if route.source.type == "Sqs" and None in map(read_text, records):
-        fail("SQS carries only text. Give the record as its producer sends it, such as in base64.", MISUSE)
+    if headers and source.headers_refusal:
+        fail(source.headers_refusal, MISUSE)
+    if source.binary_refusal and None in map(read_text, records):
+        fail(source.binary_refusal, MISUSE)
     if len(records) == 1 and records[0].startswith(b"[") and "json_array" not in route.source.decode:
         err.print("note: this array is one record. For a record an element, pipe it through jq -c '.[]'")
-    pairs = dict(header.split("=", 1) for header in headers)
     batches: list[Any] = []
     for are_records, run in groupby(pieces, lambda piece: isinstance(piece, bytes)):
         neighbours = list(run)

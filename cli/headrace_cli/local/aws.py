@@ -4,9 +4,6 @@ import os
 import threading
 from typing import Any
 
-import botocore.session
-from botocore.config import Config
-
 REGION = "us-east-1"
 ACCOUNT = "000000000000"
 _DUMMY_KEY = "local"
@@ -31,6 +28,8 @@ class Clients:
     """`clients("sqs")` is a cached client for the endpoint."""
 
     def __init__(self, endpoint: str) -> None:
+        import botocore.session  # `try` reads this module's constants, and must start at once.
+
         self.endpoint = endpoint
         self._lock = threading.Lock()
         self._clients: dict[str, Any] = {}
@@ -40,7 +39,10 @@ class Clients:
         )
         self._session.set_credentials(_DUMMY_KEY, _DUMMY_KEY)
 
-    def __call__(self, service: str) -> Any:
+    def __call__(self, service: str, region: str | None = None, *, retry: bool = False) -> Any:
+        """The endpoint has one Region, and no request to it is repeated."""
+        from botocore.config import Config
+
         with self._lock:
             if service not in self._clients:
                 config = Config(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from headrace.route.model import Route
+from headrace.route import Route
 from headrace_cli.local.function import Function
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.mappings.base import Mapping

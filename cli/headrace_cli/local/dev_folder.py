@@ -14,7 +14,7 @@ from headrace_cli.local.inlet import Inlet
 FOLDER = Path(".headrace", "dev")
 _LOCK = FOLDER.with_suffix(".lock")
 _INLETS = FOLDER / "inlets.json"
-_VERSION = 1
+_VERSION = 2
 
 
 class _Published(msgspec.Struct):

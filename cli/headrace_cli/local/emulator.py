@@ -3,12 +3,18 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from headrace.model.services import AwsClients
 from headrace_cli.local.aws import Clients, aws_environment
 from headrace_cli.local.loopback import HOST, accepts_connections, free_port
 from headrace_cli.local.processes import Process, clean_environment
 from headrace_cli.local.startable import Startable
+from headrace_cli.queues import delete_messages
+
+if TYPE_CHECKING:
+    from types_boto3_kinesis import KinesisClient
+    from types_boto3_sqs.type_defs import MessageTypeDef
 
 
 class Emulator(Startable):
@@ -19,7 +25,7 @@ class Emulator(Startable):
         self._port = free_port()
         self._process: Process | None = None
         self.url = f"http://{HOST}:{self._port}"
-        self.client = Clients(self.url)
+        self.client: AwsClients = Clients(self.url)
         self.environment = aws_environment(self.url)
 
     def start(self) -> None:
@@ -46,7 +52,7 @@ class Emulator(Startable):
             self._process.check()
 
     def create_stream(self, name: str, shards: int = 2) -> None:
-        kinesis = self.client("kinesis")
+        kinesis: KinesisClient = self.client("kinesis")
         with suppress(kinesis.exceptions.ResourceInUseException):
             kinesis.create_stream(StreamName=name, ShardCount=shards)
 
@@ -56,11 +62,11 @@ class Emulator(Startable):
         try:
             url = sqs.get_queue_url(QueueName=name)["QueueUrl"]
         except sqs.exceptions.QueueDoesNotExist:
-            attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
-            url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+            fifo = name.endswith(".fifo")
+            url = sqs.create_queue(QueueName=name, Attributes={"FifoQueue": "true"} if fifo else {})["QueueUrl"]
         if visibility_seconds is not None:
             sqs.set_queue_attributes(QueueUrl=url, Attributes={"VisibilityTimeout": str(visibility_seconds)})
-        return str(url)
+        return url
 
     def create_bucket(self, name: str) -> None:
         s3 = self.client("s3")
@@ -83,13 +89,13 @@ class Emulator(Startable):
         with suppress(secrets.exceptions.ResourceExistsException):
             secrets.create_secret(Name=name, SecretString=text)
 
-    def drain_queue(self, name: str) -> list[dict[str, Any]]:
+    def drain_queue(self, name: str) -> "list[MessageTypeDef]":
         """Receive and delete what the queue holds now, as its consumer would."""
         sqs, url = self.client("sqs"), self.create_queue(name)
-        wanted = {"MessageAttributeNames": ["All"], "MessageSystemAttributeNames": ["All"]}
-        messages = []
-        while batch := sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10, **wanted).get("Messages"):
-            entries = [{"Id": str(index), "ReceiptHandle": item["ReceiptHandle"]} for index, item in enumerate(batch)]
-            sqs.delete_message_batch(QueueUrl=url, Entries=entries)
+        messages: list[MessageTypeDef] = []
+        while batch := sqs.receive_message(
+            QueueUrl=url, MaxNumberOfMessages=10, MessageAttributeNames=["All"], MessageSystemAttributeNames=["All"]
+        ).get("Messages"):
+            delete_messages(sqs, url, [message["ReceiptHandle"] for message in batch])
             messages += batch
         return messages

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from headrace.route import defaults, load_route
-from headrace.route.model import AirflowSink, Route
 from headrace_cli.local import resources
 from headrace_cli.local.airflow import Airflow
 from headrace_cli.local.broker import Broker
@@ -14,12 +13,12 @@ from headrace_cli.local.deployment import Deployment
 from headrace_cli.local.emulator import Emulator
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.function import Function
-from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.mappings.for_route import mapping_for
 from headrace_cli.local.mappings.lambda_api import LambdaApi
 from headrace_cli.local.mappings.too_large import TooLarge
 from headrace_cli.local.mwaa import MwaaFront
 from headrace_cli.local.startable import Startable
+from headrace_cli.sources import source_for
 
 TABLE = "headrace"
 BUCKET = "headrace"
@@ -91,11 +90,8 @@ class StandIn(Startable):
         route = load_route(route_file)
         if route.name in self.deployments:
             raise StandInError(f"Two routes are named {route.name!r}; give {route_file} another `name`.")
-        inlet = resources.create_source(route, self.emulator, self.broker, shards)
-        settings = {
-            "HEADRACE_ROUTE": str(route_file.absolute()),
-            "HEADRACE_OVERRIDES": json.dumps(self._localise(route, inlet)),
-        }
+        inlet, overrides = resources.create_resources(route, self._servers(), shards)
+        settings = {"HEADRACE_ROUTE": str(route_file.absolute()), "HEADRACE_OVERRIDES": json.dumps(overrides)}
         function = Function(
             self.folder / "functions",
             f"headrace-{route.name}",
@@ -104,7 +100,7 @@ class StandIn(Startable):
             memory_mb=defaults.memory_mb(route),
         )
         function.start()
-        too_large = TooLarge(function, self.emulator.client("s3"), BUCKET)
+        too_large = TooLarge(source_for(route.source), function, self.emulator.client("s3"), BUCKET)
         mapped = load_route(mapping_from) if mapping_from else route
         mapping = mapping_for(mapped, function.invoke, self.emulator, self.broker, too_large)
         self.deployments[route.name] = Deployment(route, inlet, function, mapping, sweep_seconds)
@@ -114,13 +110,7 @@ class StandIn(Startable):
         own = (one for one in list(self.deployments.values()) if one.function.name == function_name)
         return [listed for deployment in own for listed in deployment.mapping.listed()]
 
-    def _localise(self, route: Route, inlet: Inlet) -> dict[str, Any]:
-        """Create the sinks, and return the overrides that keep the function away from the real ones."""
-        for sink in route.sinks:
-            if self.mwaa and isinstance(sink, AirflowSink) and sink.mwaa_environment:
-                self.mwaa.environments.add(sink.mwaa_environment)
-        airflow_url = self.airflow.url if self.airflow else None
-        return {
-            "source": resources.source_overrides(inlet),
-            "sinks": {sink.name: resources.create_sink(sink, self.emulator, airflow_url) for sink in route.sinks},
-        }
+    def _servers(self) -> resources.Servers:
+        if self.airflow and self.mwaa:
+            return resources.Servers(self.emulator, self.broker, self.airflow.url, self.mwaa.environments)
+        return resources.Servers(self.emulator, self.broker)

@@ -16,7 +16,7 @@ _NOT_NEEDED = {"fifo", "max_retries", "retry_policy"}
 """Version 1's keys for what the queue's name and Lambda's retries now decide."""
 
 
-def source_from(given: str) -> Table | None:
+def source_from(given: str, cluster: Table) -> Table | None:
     """The [source] table for what `--source` names."""
     if found := re.fullmatch(r"kinesis://([^/]+)/?", given):
         return {"type": "Kinesis", "stream_name": found[1]}
@@ -25,7 +25,8 @@ def source_from(given: str) -> Table | None:
     if re.match(r"https?://|arn:[\w-]+:sqs:", given):
         return {"type": "Sqs", "sqs_queue": given}
     if found := re.fullmatch(r"kafka://([^/]+)/?", given):
-        return {"type": "Kafka", "topics": [found[1]]}
+        cluster = cluster or {"cluster_arn": Unknown("the topic's cluster", "--kafka-cluster")}
+        return {"type": "Kafka", "topics": [found[1]], **cluster}
     return None
 
 

@@ -11,7 +11,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from headrace.live import BotoClients, PooledHttp, Secrets, SystemClock, in_threads
 from headrace.model.errors import HeadraceError, aws_code
-from headrace.model.services import Services
+from headrace.model.services import AwsClients, Services
 
 AWS_ERRORS = (BotoCoreError, ClientError, HeadraceError)
 
@@ -31,7 +31,7 @@ class Account:
     def region(self) -> str | None:
         return cast(str | None, self._session.region_name)
 
-    def __call__(self, service: str, region: str | None = None, *, retry: bool = True) -> Any:
+    def _client(self, service: str, region: str | None = None, *, retry: bool = True) -> Any:
         with self._lock:
             if (key := (service, region, retry)) not in self._clients:
                 config = Config(
@@ -43,6 +43,9 @@ class Account:
                 )
                 self._clients[key] = self._session.client(service, region_name=region, config=config)
             return self._clients[key]
+
+    __call__ = cast(AwsClients, _client)
+    """`account("sqs")` is a client, of that service's type."""
 
     def services(self, table: str = "", bucket: str = "") -> Services:
         """For the function's own code, which reads the state and talks to Airflow."""

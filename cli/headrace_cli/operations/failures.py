@@ -16,6 +16,7 @@ from headrace.state.failure_objects import FailureObjects, WithoutRecords, read_
 from headrace_cli.operations.options import Selection
 from headrace_cli.operations.progress import progress
 from headrace_cli.operations.targets import Target
+from headrace_cli.sources import source_of_event
 from headrace_cli.terminal import MISUSE, counted, fail, print_table
 
 _OBJECTS_AT_ONCE = 200
@@ -96,8 +97,8 @@ class Failures:
 def _of_letter(body: bytes) -> dict[str, Any]:
     letter = DeadLetter.from_bytes(body)
     fields = {name: getattr(letter, name) for name in ("reason", "sink", "lane", "position", "stored_at")}
-    is_message = any("messageId" in entry for entry in letter.event.get("Records", ()))
-    return {"kind": "dead_letter", "is_message": is_message, **fields}
+    source = source_of_event(letter.event)
+    return {"kind": "dead_letter", "is_message": bool(source and source.lane_per_message), **fields}
 
 
 def _of_failure_object(body: bytes) -> dict[str, Any]:

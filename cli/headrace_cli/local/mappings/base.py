@@ -3,74 +3,28 @@
 import threading
 import time
 import uuid
-from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.function import MAX_EVENT_BYTES as MAX_EVENT_BYTES
 from headrace_cli.local.function import as_payload
+from headrace_cli.local.reader import EventRecord, Reader, Settings
 from headrace_cli.local.sandbox import InvocationFailed
 from headrace_cli.local.startable import Startable
 
 _FIRST_RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 4.0
 
-EventRecord = dict[str, Any]
 Invoke = Callable[[object], Any]
-Settings = dict[str, Any]
-"""Of one mapping, as Lambda's API spells them."""
-PARTIAL_RESPONSES: Settings = {"FunctionResponseTypes": ["ReportBatchItemFailures"]}
 
 
 @dataclass(frozen=True)
 class Batching:
     size: int
     window_seconds: float = 0
-
-
-class Reader(ABC):
-    """One poller's view of its source. A reader has one invocation under way at most."""
-
-    idle_seconds = 0.0
-    """The pause after a poll that found nothing."""
-    topic: str | None = None
-    settings = PARTIAL_RESPONSES
-    """Its mapping's. They alone decide what an answer means, whatever route the function's code has."""
-
-    @abstractmethod
-    def fetch(self, limit: int) -> list[EventRecord]:
-        """The next records, as Lambda puts them in an event. Waits a second at most."""
-
-    @abstractmethod
-    def identifier(self, record: EventRecord) -> Hashable:
-        """What `batchItemFailures` calls the record."""
-
-    @abstractmethod
-    def settle(self, batch: list[EventRecord], failed: set[Hashable]) -> list[EventRecord]:
-        """Acknowledge what went through. Returns the records that this reader must try again."""
-
-    def event(self, batch: list[EventRecord]) -> dict[str, Any]:
-        return {"Records": batch}
-
-    def failures(self, batch: list[EventRecord], result: Any) -> set[Hashable]:
-        """A malformed response or an unknown identifier fails the whole batch."""
-        if "ReportBatchItemFailures" not in self.settings.get("FunctionResponseTypes", ()):
-            return set()
-        everything = {self.identifier(record) for record in batch}
-        try:
-            failed = {self.reported(item["itemIdentifier"]) for item in (result or {}).get("batchItemFailures") or []}
-        except (AttributeError, KeyError, TypeError):
-            return everything
-        return failed if failed <= everything else everything
-
-    def reported(self, item_identifier: Any) -> Hashable:
-        return item_identifier  # type: ignore[no-any-return]
-
-    def close(self) -> None:  # noqa: B027
-        """Release the connection, if the reader has its own."""
 
 
 class Mapping(Startable):

@@ -3,43 +3,38 @@
 import json
 import uuid
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from headrace.state.failure_objects import FAILURE_PREFIX, TOO_LARGE
 from headrace_cli.local.function import Function
-from headrace_cli.local.mappings.base import EventRecord
+from headrace_cli.local.reader import EventRecord
+from headrace_cli.sources.base import CliSource
+
+if TYPE_CHECKING:
+    from types_boto3_s3 import S3Client
 
 
 class TooLarge:
-    """The bucket is the failure destination of a Kinesis mapping. A Kafka mapping has none."""
+    """The bucket is the failure destination, for a source whose mapping has one."""
 
-    def __init__(self, function: Function, s3: Any, bucket: str) -> None:
+    def __init__(self, source: CliSource[Any], function: Function, s3: "S3Client", bucket: str) -> None:
+        self._source = source
         self._function = function
         self._s3 = s3
         self._bucket = bucket
 
     def __call__(self, mapping_id: str, record: EventRecord) -> None:
-        if "kinesis" in record:
-            self._write_failure_object(mapping_id, record)
-            fate = "only its sequence number is in a failure object"
-        else:
-            fate = f"offset {record['offset']} of {record['topic']}-{record['partition']} is lost"
+        fate = self._source.pass_over(record, partial(self._write_failure_object, mapping_id))
         self._function.log.add_problem(f"A record is too large for Lambda's 6 MB event, so as on AWS, {fate}")
 
-    def _write_failure_object(self, mapping_id: str, record: EventRecord) -> None:
-        now, shard = datetime.now(UTC), record["eventID"].partition(":")[0]
-        number = record["kinesis"]["sequenceNumber"]
+    def _write_failure_object(self, mapping_id: str, shard: str, batch: dict[str, Any]) -> None:
+        now = datetime.now(UTC)
         stored = {
             "requestContext": {"functionArn": self._function.arn, "condition": TOO_LARGE},
             "version": "1.0",
             "timestamp": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-            "KinesisBatchInfo": {
-                "shardId": shard,
-                "startSequenceNumber": number,
-                "endSequenceNumber": number,
-                "batchSize": 1,
-                "streamArn": record["eventSourceARN"],
-            },
+            **batch,
         }
         key = f"{FAILURE_PREFIX}{mapping_id}/{shard}/{now:%Y/%m/%d/%Y-%m-%dT%H.%M.%S}-{uuid.uuid4()}"
         self._s3.put_object(Bucket=self._bucket, Key=key, Body=json.dumps(stored).encode())

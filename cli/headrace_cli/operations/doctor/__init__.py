@@ -5,36 +5,32 @@ from collections.abc import Callable
 from pathlib import Path
 
 from headrace.route import load_route
-from headrace.route.model import AirflowAssetSink, AirflowDagRunSink, AwsSqsSink
-from headrace_cli.operations.doctor import airflow, function, sinks, sources
+from headrace_cli.operations.doctor import function
 from headrace_cli.operations.doctor.findings import Finding, Visit
 from headrace_cli.operations.targets import Deployment
+from headrace_cli.sinks import sink_for
+from headrace_cli.sources import source_for
 
 
 def examine(file: Path, name: str, deployment: Deployment, report: Callable[[str], None]) -> list[Finding]:
     """Raises RouteError."""
     visit = Visit(deployment.account, deployment.find(name, ("function",)))
-    settings: function.Settings = {}
+    settings = None
     with visit.checking("function"):
         if visit.target:
             settings = visit.account("lambda").get_function_configuration(FunctionName=visit.target.function)
         else:
             visit.warning(f"is not deployed {deployment.describe()}; run `cdk deploy --all`, or check --region")
     # A construct that was given CDK objects leaves their names here, and the file may lack them.
-    overrides = settings.get("Environment", {}).get("Variables", {}).get("HEADRACE_OVERRIDES")
+    overrides = settings.get("Environment", {}).get("Variables", {}).get("HEADRACE_OVERRIDES") if settings else None
     visit.route = load_route(file, json.loads(overrides or "{}"))
     if settings:
         with visit.checking("function"):
             function.check(visit, settings)
     report(f"{name}, source")
-    sources.check(visit)
+    source_for(visit.route.source).diagnose(visit)
     for sink in visit.route.sinks:
         report(f"{name}, sink {sink.name}")
         with visit.checking(f"sink {sink.name}"):
-            if isinstance(sink, AirflowAssetSink | AirflowDagRunSink):
-                airflow.check(visit, sink)
-            elif isinstance(sink, AwsSqsSink):
-                sinks.check_queue(visit, sink)
-            else:
-                sinks.check_bucket(visit, sink)
+            sink_for(sink).diagnose(visit)
     return visit.findings

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partialmethod
-from typing import Literal
+from typing import Any, Literal
 
 from headrace.model.errors import aws_code
 from headrace.route import Route
+from headrace_cdk.outage import OUTAGE_SECONDS
 from headrace_cli.operations.account import AWS_ERRORS, Account, explain
 from headrace_cli.operations.targets import Target
+from headrace_cli.terminal import duration
 
 Result = Literal["ok", "note", "warning", "problem", "unchecked"]
 
@@ -57,3 +59,20 @@ class Visit:
     note = partialmethod(add, "note")
     warning = partialmethod(add, "warning")
     problem = partialmethod(add, "problem")
+
+    def check_key(self, key: str | None) -> None:
+        if key and "alias/aws/" not in key and not self.route.function.kms_keys:
+            self.warning(f"is encrypted with {key}; unless the role has that key another way, add it to kms_keys")
+
+    def check_outage(self, seconds: int, ending: str, setting: str) -> None:
+        with self.checking("outage"):
+            message = f"survives an outage of {duration(seconds)}; then {ending}"
+            if seconds >= OUTAGE_SECONDS:
+                self.ok(message)
+            else:
+                self.warning(f"{message}. To outlast {duration(OUTAGE_SECONDS)}, raise {setting}")
+
+    def mappings(self, **query: Any) -> list[dict[str, Any]]:
+        """Plain dictionaries, as they are compared key by key."""
+        pages = self.account("lambda").get_paginator("list_event_source_mappings").paginate(**query)
+        return [dict(mapping) for page in pages for mapping in page["EventSourceMappings"]]

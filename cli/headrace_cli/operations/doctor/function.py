@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headrace.route import defaults
-from headrace.route.model import KafkaSource, KinesisSource, SqsSource
 from headrace_cdk.mappings import mapping_settings
 from headrace_cli.operations.doctor.findings import Visit
+from headrace_cli.sources import source_for
 
-Settings = dict[str, Any]
+if TYPE_CHECKING:
+    from types_boto3_events import EventBridgeClient
+    from types_boto3_lambda.type_defs import FunctionConfigurationResponseTypeDef
 
 _RESTORE = "deploy if you changed the route, and else set it back by hand, which a deployment does not do"
 _HARMLESS = {"BatchSize", "MaximumBatchingWindowInSeconds", "ScalingConfig", "ProvisionedPollerConfig"}
@@ -18,15 +20,18 @@ _HARMLESS |= {"StartingPosition", "BisectBatchOnFunctionError", "MetricsConfig"}
 _UNSET = {"MaximumBatchingWindowInSeconds": 0, "MaximumRetryAttempts": -1, "MaximumRecordAgeInSeconds": -1}
 
 
-def check(visit: Visit, settings: Settings) -> None:
+def check(visit: Visit, settings: "FunctionConfigurationResponseTypeDef") -> None:
     name, route = settings["FunctionName"], visit.route
     if settings.get("State", "Active") == "Active":
         visit.ok(f"{name} is active")
     else:
         visit.problem(f"{name} is {settings['State']}: {settings.get('StateReason')}")
-    for key, wanted in (("Timeout", route.function.timeout_seconds), ("MemorySize", defaults.memory_mb(route))):
-        if settings[key] != wanted:
-            visit.warning(f"{key} is {settings[key]} and the route's is {wanted}; {_RESTORE}")
+    for key, actual, wanted in (
+        ("Timeout", settings["Timeout"], route.function.timeout_seconds),
+        ("MemorySize", settings["MemorySize"], defaults.memory_mb(route)),
+    ):
+        if actual != wanted:
+            visit.warning(f"{key} is {actual} and the route's is {wanted}; {_RESTORE}")
     if settings.get("VpcConfig", {}).get("SubnetIds"):
         visit.note("is in a VPC, so its sweep checks the mappings only if a NAT gateway or an endpoint leads to Lambda")
     for name_of_check, run in (("function", _concurrency), ("sweep", _sweep), ("mapping", _mappings)):
@@ -38,12 +43,12 @@ def _concurrency(visit: Visit, arn: str) -> None:
     reserved = visit.account("lambda").get_function_concurrency(FunctionName=arn).get("ReservedConcurrentExecutions")
     if reserved == 0:
         visit.problem("its reserved concurrency is 0, so it never runs; remove that limit")
-    elif reserved and isinstance(visit.route.source, SqsSource):
-        visit.warning("reserved concurrency uses up the receives of throttled messages; use max_concurrency instead")
+    elif reserved and (warning := source_for(visit.route.source).reserved_concurrency_warning):
+        visit.warning(warning)
 
 
 def _sweep(visit: Visit, arn: str) -> None:
-    events = visit.account("events")
+    events: EventBridgeClient = visit.account("events")
     rules = events.list_rule_names_by_target(TargetArn=arn)["RuleNames"]
     if any(events.describe_rule(Name=rule)["State"] == "ENABLED" for rule in rules):
         visit.ok("its schedule is enabled")
@@ -51,17 +56,12 @@ def _sweep(visit: Visit, arn: str) -> None:
         visit.problem("no enabled rule invokes the function, so the last events of a burst get no run; enable it")
 
 
-def mappings_of(visit: Visit, **query: str) -> list[Settings]:
-    pages = visit.account("lambda").get_paginator("list_event_source_mappings").paginate(**query)
-    return [mapping for page in pages for mapping in page["EventSourceMappings"]]
-
-
 def _mappings(visit: Visit, arn: str) -> None:
-    live = mappings_of(visit, FunctionName=arn)
+    source, live = source_for(visit.route.source), visit.mappings(FunctionName=arn)
     for wanted in mapping_settings(visit.route):
         topic = "".join(wanted.get("Topics", ()))
         label = f"the mapping of {topic}" if topic else "the mapping"
-        mapping = next((one for one in live if _reads_source(visit, one, topic)), None)
+        mapping = next((one for one in live if source.is_read_by(one, topic)), None)
         if mapping is None:
             visit.problem(f"{label} is missing, so nothing is read; {_RESTORE}")
             continue
@@ -71,21 +71,13 @@ def _mappings(visit: Visit, arn: str) -> None:
             if not _agrees(actual := mapping.get(key, _UNSET.get(key)), value):
                 say = visit.warning if key in _HARMLESS else visit.problem
                 say(f"{key} of {label} is {json.dumps(actual)} and the route's is {json.dumps(value)}; {_RESTORE}")
-        for danger in _dangers(visit, mapping):
+        for danger in (*_dangers(mapping), *source.mapping_dangers(mapping)):
             visit.problem(f"{label} {danger}")
         if len(visit.findings) == before:
             visit.ok(f"{label} is enabled, and as the route has it")
     for mapping in live:
-        source = "".join(mapping.get("Topics", ())) or mapping.get("EventSourceArn")
-        visit.problem(f"the function also reads {source}, which the route does not; delete mapping {mapping['UUID']}")
-
-
-def _reads_source(visit: Visit, mapping: Settings, topic: str) -> bool:
-    source, arn = visit.route.source, mapping.get("EventSourceArn", "")
-    if isinstance(source, KafkaSource):
-        return mapping.get("Topics") == [topic] and arn == (source.cluster_arn or "")
-    ending = f":stream/{source.stream}" if isinstance(source, KinesisSource) else f":{source.queue}"
-    return bool(arn.partition("/consumer/")[0].endswith(ending))
+        other = "".join(mapping.get("Topics", ())) or mapping.get("EventSourceArn")
+        visit.problem(f"the function also reads {other}, which the route does not; delete mapping {mapping['UUID']}")
 
 
 def _agrees(actual: Any, wanted: Any) -> bool:
@@ -95,19 +87,10 @@ def _agrees(actual: Any, wanted: Any) -> bool:
     return bool(actual == wanted)
 
 
-def _dangers(visit: Visit, mapping: Settings) -> Iterator[str]:
+def _dangers(mapping: dict[str, Any]) -> Iterator[str]:
     if mapping.get("State") not in ("Enabled", "Updating"):
         yield f"is {str(mapping.get('State')).lower()}, so nothing is read; enable it"
     if str(result := mapping.get("LastProcessingResult")).startswith("PROBLEM"):
         yield f"last ended with {result}"
     if mapping.get("FilterCriteria", {}).get("Filters"):
         yield "has FilterCriteria, which discard records unseen; remove them, and use a Where filter"
-    if "/consumer/" in mapping.get("EventSourceArn", ""):
-        yield "uses enhanced fan-out, which can drop the records of KPL aggregates; map the stream itself"
-    if mapping.get("TumblingWindowInSeconds"):
-        yield "has a tumbling window, which the function does not answer; remove it"
-    destination = mapping.get("DestinationConfig", {}).get("OnFailure", {}).get("Destination", "")
-    if isinstance(visit.route.source, KafkaSource) and destination:
-        yield "has a failure destination, which caps Kafka's retries at ten; remove it"
-    if isinstance(visit.route.source, KinesisSource) and ":s3:" not in destination:
-        yield "has no failure destination in S3, so a batch that Lambda gives up on is lost; name the state bucket"
