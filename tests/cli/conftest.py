@@ -1,12 +1,21 @@
 import os
 import sys
 from functools import cache
+from pathlib import Path
 
 import botocore.session
 import pytest
+from headrace.sources.kinesis.config import KinesisSource
 
+from headrace.route import load_route
+from headrace_cdk.mappings import mapping_settings
 from headrace_cli.local.emulator import Emulator
+from headrace_cli.local.inlet import Inlet
+from headrace_cli.local.resources import Servers
+from headrace_cli.operations.doctor.findings import Visit
+from headrace_cli.sources import source_for
 from tests.cli.deployment import Deployment
+from tests.cli.diagnosis import create_function
 
 _shared_loader = cache(botocore.session.create_loader)
 
@@ -40,3 +49,54 @@ def aws(emulator, monkeypatch, project):
     monkeypatch.setattr(botocore.session, "create_loader", _shared_loader)
     with Deployment(emulator, monkeypatch) as deployment:
         yield deployment
+
+
+@pytest.fixture
+def stream(aws):
+    aws.airflow.add_asset("orders", dags=["load", "audit"])
+    aws.emulator.create_stream(aws.name)
+    return f'[source]\ntype = "Kinesis"\nstream_name = "{aws.name}"'
+
+
+@pytest.fixture
+def queue(aws):
+    aws.airflow.add_asset("orders")
+    return f'[source]\ntype = "Sqs"\nqueue_name = "{aws.name}"'
+
+
+@pytest.fixture
+def mappings(aws, monkeypatch):
+    """Deploys a route, and gives its mappings as Lambda lists them. ministack forgets many of their settings."""
+
+    def deploy(*pieces, **settings):
+        aws.deploy(*pieces)
+        create_function(aws, **settings)
+        own = {"EventSourceArn": f"arn:aws:kinesis:us-east-1:000000000000:stream/{aws.name}"}
+        own["DestinationConfig"] = {"OnFailure": {"Destination": f"arn:aws:s3:::{aws.bucket}"}}
+        live = [
+            wanted | {"UUID": "id", "State": "Enabled"} | ({} if "Topics" in wanted else own)
+            for wanted in mapping_settings(load_route("routes/orders.toml"))
+        ]
+        monkeypatch.setattr(Visit, "mappings", lambda *_, **__: list(live))
+        return live
+
+    return deploy
+
+
+@pytest.fixture
+def shards_with(emulator, tmp_path):
+    def fill(records, shards=1):
+        emulator.create_stream(tmp_path.name, shards)
+        Inlet("kinesis", emulator.url, (tmp_path.name,)).send(records)
+        return source_for(KinesisSource(stream_name=tmp_path.name)).readers(None, Servers(emulator, None))
+
+    return fill
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of the stand-in mostly wait for servers, so another process may take them."""
+    here = Path(__file__).parent
+    for item in items:
+        if item.path.is_relative_to(here / "local") or item.path == here / "commands/test_dev.py":
+            item.add_marker(pytest.mark.xdist_group("local"))

@@ -57,7 +57,7 @@ def test_each_drop_names_its_step():
     assert trial.sent() == [ORDERS[0]]
 
 
-def test_tombstones_and_apply_function():
+def test_a_tombstone_and_a_false_apply_function_are_named_as_drops():
     assert try_route(write_route(KAFKA, ASSET), [None]).dropped[0].reason == "it is a tombstone, or empty"
     write("routes/steps.py", "def keyed(message): return message.key() and {'key': message.key().decode()}")
     trial = try_route(write_route(KAFKA, 'apply_function = "steps.keyed"', ASSET), ["a", Message("b", key="k")])

@@ -18,7 +18,7 @@ from headrace_cli.local.postgres import Postgres
 from headrace_cli.local.producers import Outgoing
 from headrace_cli.local.stand_in import StandIn
 from tests.e2e.proxy import Proxy
-from tests.local.waiting import eventually
+from tests.waiting import eventually
 
 PATIENCE = 180
 CA_SECRET = "proxy-ca"

@@ -6,7 +6,7 @@ import pytest
 
 from headrace.model import counters
 from tests.e2e.rig import PATIENCE, SHORT_HOLD, SMALL_EVENTS, assert_once, assert_once_in_order
-from tests.local.waiting import eventually
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

@@ -41,9 +41,8 @@ class Kinesis(CliSource[KinesisSource]):
     def diagnose(self, visit: "Visit") -> None:
         name, arn = self.config.stream, self.config.stream_arn
         with visit.checking("source", f"the stream {name} does not exist", created=self.config.create):
-            kinesis: KinesisClient = visit.account(
-                "kinesis", place_of_arn(arn).region if arn else self.config.region_name
-            )
+            region = place_of_arn(arn).region if arn else self.config.region_name
+            kinesis: KinesisClient = visit.account("kinesis", region)
             describe = kinesis.describe_stream_summary
             stream = (describe(StreamARN=arn) if arn else describe(StreamName=name))["StreamDescriptionSummary"]
             visit.lanes, state = stream["OpenShardCount"], stream["StreamStatus"].lower()

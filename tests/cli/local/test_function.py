@@ -4,7 +4,7 @@ import pytest
 
 from headrace_cli.local.function import Function
 from headrace_cli.local.sandbox import InvocationFailed
-from tests.local.waiting import eventually
+from tests.waiting import eventually
 
 HANDLER = """
 import json, os, time

@@ -5,11 +5,11 @@ from confluent_kafka import Producer
 
 from headrace_cli.local.broker import CLIENT_LOG
 from headrace_cli.local.mappings.base import MAX_EVENT_BYTES
-from headrace_cli.local.mappings.kinesis import ShardReader
 from headrace_cli.local.producers import Outgoing
 from headrace_cli.local.sandbox import InvocationFailed
 from headrace_cli.local.stand_in import StandIn
-from tests.local.waiting import eventually
+from headrace_cli.sources.kinesis import ShardReader
+from tests.waiting import eventually
 
 TOO_LARGE = b"x" * (MAX_EVENT_BYTES * 3 // 4)
 """Base64 makes it a third longer."""

@@ -65,7 +65,7 @@ def test_lines_need_not_be_json():
 
 
 @pytest.mark.parametrize(("source", "build"), [(KINESIS, kinesis_event), (SQS, sqs_event), (KAFKA, kafka_event)])
-def test_events_pretty_or_one_a_line(source, build):
+def test_events_are_read_pretty_or_one_a_line(source, build):
     assert tried(json.dumps(build(RECORDS), indent=4).encode("utf-16"), source=source) == RECORDS
     assert tried("\n".join(json.dumps(build([record])) for record in RECORDS), source=source) == RECORDS
 

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from headrace_cli.local.aws import Clients
 from headrace_cli.main import app
-from tests.local.dev_command import HEADRACE, running_dev
-from tests.local.waiting import all_gone, eventually
+from tests.cli.dev_command import HEADRACE, running_dev
+from tests.waiting import all_gone, eventually
 
 # They name resources in another account and Region, as a user's routes do.
 ROUTES = {
@@ -74,7 +74,7 @@ with DAG("mine", schedule=[Asset("orders")]):
 """
 
 
-def project(folder, routes):
+def with_routes(folder, routes):
     (folder / "routes").mkdir()
     for name, text in routes.items():
         (folder / "routes" / f"{name}.toml").write_text(text)
@@ -89,7 +89,7 @@ class TestWhileDevRuns:
     @pytest.fixture(scope="class")
     @classmethod
     def dev(cls, tmp_path_factory):
-        with running_dev(project(tmp_path_factory.mktemp("project"), ROUTES)) as running:
+        with running_dev(with_routes(tmp_path_factory.mktemp("project"), ROUTES)) as running:
             yield running
 
     @pytest.fixture(autouse=True)
@@ -165,7 +165,7 @@ class TestWhileDevRuns:
     ],
 )
 def test_a_mistake_before_the_start_gets_a_message(tmp_path, monkeypatch, routes, arguments, code, message):
-    monkeypatch.chdir(project(tmp_path, routes))
+    monkeypatch.chdir(with_routes(tmp_path, routes))
     result = headrace(*arguments)
     assert result.exit_code == code
     assert message in result.stderr
@@ -178,7 +178,7 @@ def test_help_has_an_example(command):
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_stops_everything_quietly(tmp_path, number, code):
-    with running_dev(project(tmp_path, ROUTES)) as dev:
+    with running_dev(with_routes(tmp_path, ROUTES)) as dev:
         family = psutil.Process(dev.process.pid).children(recursive=True)
         dev.process.send_signal(number)
         assert dev.process.wait(30) == code
@@ -189,7 +189,7 @@ def test_a_signal_stops_everything_quietly(tmp_path, number, code):
 
 @pytest.mark.slow
 def test_the_users_dag_runs_on_a_sent_record_and_a_kill_leaves_nothing(tmp_path):
-    dags = project(tmp_path, {"orders": TO_AIRFLOW}) / "dags"
+    dags = with_routes(tmp_path, {"orders": TO_AIRFLOW}) / "dags"
     dags.mkdir()
     (dags / "mine.py").write_text(DAG)
     (dags / "typo.py").write_text("from airflow.sdk import DAG, Aset")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.local.waiting import eventually
+from tests.waiting import eventually
 
 HEADRACE = Path(sys.executable).with_name("headrace")
 

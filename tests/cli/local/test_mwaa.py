@@ -67,7 +67,7 @@ def test_a_call_reaches_airflow_under_its_api_prefix(make):
         ("/slow", "InternalServerException", 500, None),
     ],
 )
-def test_errors_and_limits(make, path, code, http_status, airflow_status):
+def test_airflows_errors_and_mwaas_limits_come_back_as_mwaa_gives_them(make, path, code, http_status, airflow_status):
     with make(timeout_seconds=1) as front:
         response = refusal(front, path)
     assert response["Error"]["Code"] == code

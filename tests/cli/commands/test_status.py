@@ -43,7 +43,7 @@ def test_it_shows_what_the_function_stored_for_each_route(aws, sink):
     assert "Raise --max-items" in headrace("status", "orders_eu", "--max-items", 2).stdout
 
 
-def test_holds_doubts_and_stopped_lanes(aws, sink):
+def test_claimed_open_and_stopped_lanes_are_shown(aws, sink):
     aws.deploy(KAFKA, sink)
     now = time.time()
     store(aws, "a", holder="x", opened_by="x", held_until=now + 600)

@@ -7,7 +7,7 @@ import pytest
 
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.processes import Process, clean_environment
-from tests.local.waiting import all_gone, eventually
+from tests.waiting import all_gone, eventually
 
 # Like Airflow, it has a child in a process group of its own and one in a session of its own.
 FAMILY = """

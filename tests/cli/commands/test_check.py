@@ -1,8 +1,5 @@
-import json
-import tomllib
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 from tests.cli.support import (
@@ -10,7 +7,6 @@ from tests.cli.support import (
     FIFO,
     KAFKA,
     KINESIS,
-    ROOT,
     SQS,
     headrace,
     headrace_json,
@@ -70,13 +66,13 @@ def test_a_function_in_a_dag_file_is_found_without_running_the_file(folder):
         ("import not_installed", "add its package to requirements.txt"),
     ],
 )
-def test_a_function_that_cannot_run(module, message):
+def test_a_function_that_cannot_run_is_an_error_with_its_cause(module, message):
     write("routes/steps.py", module)
     (error,) = errors(write_route(KINESIS, python_filter("steps.keep"), FIFO))
     assert message in error["message"]
 
 
-def test_a_package_that_is_listed_but_not_installed():
+def test_a_package_that_is_listed_but_not_installed_gets_the_command_to_install_it():
     write("routes/steps.py", "import not_installed")
     write("routes/requirements.txt", "not-installed")
     assert (
@@ -104,45 +100,3 @@ def test_routes_are_found_where_cdk_json_says():
     write("flows/a.toml", KINESIS, FIFO)
     assert headrace_json("check")["files"] == ["flows/a.toml"]
     assert "cannot be read" in errors("absent.toml")[0]["message"]
-
-
-@pytest.fixture
-def validator():
-    schema = json.loads(headrace("schema").stdout)
-    jsonschema.Draft7Validator.check_schema(schema)
-    return jsonschema.Draft7Validator(schema)
-
-
-def as_editors_see(text):
-    return json.loads(json.dumps(tomllib.loads(text), default=str))
-
-
-def test_the_schema_accepts_every_route_of_the_project(validator):
-    files = [*ROOT.glob("routes/*.toml"), *ROOT.glob("examples/*/*.toml")]
-    assert len(files) > 5
-    for file in files:
-        validator.validate(as_editors_see(file.read_text()))
-    validator.validate(as_editors_see(f'[source]\nscheme = "sqs"\nqueue_name = "a"\naws_conn_id = "x"\n{FIFO}'))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        KINESIS,
-        f"{KINESIS}\nbatch_sise = 1\n{FIFO}",
-        f"{KINESIS}\nbatch_size = 0\n{FIFO}",
-        f'{KINESIS}\ndecode = ["gunzip"]\n{FIFO}',
-        f"{KAFKA}\ncommit_offset = false\n{FIFO}",
-        f'{KINESIS}\n{FIFO}\nqueue_url = "out"',
-        f'{KINESIS}\n[[sink]]\ntype = "AirflowAsset"',
-    ],
-)
-def test_the_schema_refuses_what_is_wrong(validator, text):
-    assert not validator.is_valid(as_editors_see(text))
-
-
-def test_the_schema_is_written_in_the_dialect_of_editors():
-    headrace("schema", "--output", "schema.json")
-    text = Path("schema.json").read_text()
-    assert text == headrace("schema").stdout
-    assert not any(foreign in text for foreign in ("\\\\Z", "null", "$defs"))

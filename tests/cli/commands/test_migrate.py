@@ -59,7 +59,7 @@ def sqs(filtering=None, config=None, values=None):
         f"SqsSensorTrigger({QUEUE_URL!r}, None, 10, delete_message_on_reception=True)",
     ],
 )
-def test_each_form_of_an_sqs_watcher(trigger):
+def test_each_form_of_an_sqs_watcher_becomes_a_route(trigger):
     dag(changed=trigger)
 
     (route,) = migrate()["routes"]
@@ -226,7 +226,7 @@ def test_names_from_a_dag_file_stay_inside_the_folder_and_the_string():
         ([*MWAA, "--airflow-url", "https://a.example"], 2, "not both"),
     ],
 )
-def test_misuse(options, code, message):
+def test_wrong_options_get_a_message(options, code, message):
     write("dags/plain.py", "x = 1")
     assert message in headrace("migrate", "dags", *options, code=code).stderr
 
@@ -255,7 +255,7 @@ def test_oura_1_has_its_buffer_in_the_source():
 @pytest.mark.parametrize(
     ("text", "message"), [('[sink]\ntype = "Redis"', ":2: sink.type"), ("[sink", "not valid TOML")]
 )
-def test_a_daemon_that_gives_no_route(text, message):
+def test_a_daemon_that_gives_no_route_is_told_why(text, message):
     assert message in headrace("migrate", write("daemon.toml", text), code=1).stdout
     assert not Path("routes").exists()
 

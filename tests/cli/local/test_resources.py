@@ -1,14 +1,11 @@
 """Every route of the repository can be pointed at the stand-in."""
 
-from pathlib import Path
-
 from headrace.route import load_route
 from headrace_cli.local import resources
 from headrace_cli.local.broker import Broker
 from headrace_cli.local.emulator import Emulator
 from headrace_cli.local.loopback import HOST
-
-ROOT = Path(__file__).parents[2]
+from tests.cli.support import ROOT
 
 
 def test_the_overrides_are_valid_and_leave_no_outside_url(tmp_path):
@@ -16,11 +13,8 @@ def test_the_overrides_are_valid_and_leave_no_outside_url(tmp_path):
     urls = []
     with Emulator(tmp_path) as emulator, Broker() as broker:
         for file in files:
-            route = load_route(file)
-            overrides = {
-                "source": resources.source_overrides(resources.create_source(route, emulator, broker, shards=1)),
-                "sinks": {sink.name: resources.create_sink(sink, emulator, emulator.url) for sink in route.sinks},
-            }
+            servers = resources.Servers(emulator, broker, airflow_url=emulator.url)
+            _, overrides = resources.create_resources(load_route(file), servers, shards=1)
             local = load_route(file, overrides)
             tables = [local.source, *local.sinks]
             urls += [

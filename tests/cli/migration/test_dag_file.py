@@ -108,7 +108,7 @@ def test_open_values_share_a_route_only_if_they_are_surely_equal():
         "    Asset(name, watchers=[AssetWatcher('w', shared)])",
     ],
 )
-def test_ways_to_attach_a_watcher(code):
+def test_a_watcher_is_found_however_it_is_attached(code):
     if "shared" in code:
         write("dags/triggers.py", "shared = KinesisTrigger('s')")
     write("dags/a.py", code)
@@ -161,7 +161,7 @@ def test_no_file_is_run_and_environments_are_passed_over():
     ("head", "encoding", "ending"),
     [("", "utf-8-sig", "\r\n"), ("", "utf-16", "\r\n"), ("", "utf-8", "\r"), ("# coding: latin-1", "latin-1", "\n")],
 )
-def test_files_as_they_are_saved(head, encoding, ending):
+def test_a_file_is_read_in_any_encoding_and_with_any_line_ends(head, encoding, ending):
     lines = [head, "STREAM = 's'", WATCH.replace("'a'", "'Köln'")]
     write("dags/a.py", "").write_bytes(ending.join(lines).encode(encoding))
     assert read()[0] == {"s": ["Köln"]}
