@@ -16,6 +16,7 @@ from benchmarks.rig import watchers
 from benchmarks.rig.airflow_rig import AirflowRig, Feed, RouteSettings
 from benchmarks.rig.puts import putter
 from headrace_cli.local.deployment import Deployment
+from headrace_cli.queues import queue_attributes
 
 # A killed member leaves its group when its session ends, which only the classic protocol lets a client shorten.
 _SHORT_SESSION = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 500, "fetch.wait.max.ms": 50}
@@ -120,6 +121,5 @@ def _tally(rig: AirflowRig, feed: Feed, sent: int) -> dict[str, int]:
 
 
 def _queued(rig: AirflowRig, feed: Feed) -> int:
-    names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
-    answer = rig.local.emulator.client("sqs").get_queue_attributes(QueueUrl=feed.inlet.names[0], AttributeNames=names)
-    return sum(int(answer["Attributes"][name]) for name in names)
+    queue = queue_attributes(rig.local.emulator.client("sqs"), feed.name)
+    return int(queue["ApproximateNumberOfMessages"]) + int(queue["ApproximateNumberOfMessagesNotVisible"])

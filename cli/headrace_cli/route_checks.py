@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from headrace.filters.python.config import PythonFilter
 from msgspec.structs import replace
 
 from headrace.decoders import build_decoders
@@ -15,6 +14,7 @@ from headrace.filters.python.user_function import load_function
 from headrace.model.errors import NotNow
 from headrace.route import Problem, RouteError, document
 from headrace.route.lines import KeyPath
+from headrace.route.model import PythonFilter
 from headrace.route.problems import Report
 from headrace.route.tables import convert_table, plain_table
 from headrace.testing.offline import Offline

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import botocore.session
 import pytest
-from headrace.sources.kinesis.config import KinesisSource
 
 from headrace.route import load_route
+from headrace.sources.kinesis.config import KinesisSource
 from headrace_cdk.mappings import mapping_settings
 from headrace_cli.local.emulator import Emulator
 from headrace_cli.local.inlet import Inlet

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headrace.decoders.config import ExtendedDecoder, SchemaDecoder
-
 from headrace.route import Route
 from headrace_cli.local.broker import Broker
 from headrace_cli.local.emulator import Emulator

@@ -21,7 +21,7 @@ class LaneStatus:
     advanced_at: float | None = None
     messages: int = 0
     held: int = 0
-    """How many an invocation holds now."""
+    """How many an invocation has claimed now. The name is a key of --json."""
     open: int = 0
     """How many were left with a send in doubt. The next batch reads the sink back."""
     stopped: bool = False
@@ -33,9 +33,9 @@ class LaneStatus:
         elif has_position:
             self.position = format_position(checkpoint.progress.position)
         self.advanced_at = max(self.advanced_at or 0, checkpoint.advanced_at) or None
-        held = bool(checkpoint.holder) and checkpoint.held_until > now
-        self.held += held
-        self.open += bool(checkpoint.opened_by) and not held
+        claimed = bool(checkpoint.holder) and checkpoint.held_until > now
+        self.held += claimed
+        self.open += bool(checkpoint.opened_by) and not claimed
         self.stopped |= checkpoint.stopped
 
 

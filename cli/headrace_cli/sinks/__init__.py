@@ -3,9 +3,8 @@
 from pkgutil import extend_path
 from typing import Any
 
-from headrace.sinks.config import SinkConfig
-
 from headrace.model.loading import load_part
+from headrace.sinks.config import SinkConfig
 from headrace_cli.sinks.base import CliSink
 
 __path__ = extend_path(__path__, __name__)

@@ -1,10 +1,9 @@
 """An asset that a route posts events to."""
 
-from headrace.sinks.airflow_asset.config import AirflowAssetSink
-
 from headrace.airflow.api import api_for
 from headrace.airflow.client import Client
 from headrace.model.deadline import Deadline
+from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace_cli.operations.doctor.findings import Visit
 from headrace_cli.sinks import airflow_consumers
 from headrace_cli.sinks.airflow_base import AirflowCliSink

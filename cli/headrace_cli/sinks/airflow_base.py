@@ -3,10 +3,9 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from headrace.sinks.airflow_config import AirflowSink
-
 from headrace.airflow.client import Client
 from headrace.model.deadline import Deadline
+from headrace.sinks.airflow_config import AirflowSink
 from headrace_cli.local.errors import StandInError
 from headrace_cli.operations.doctor.findings import Visit
 from headrace_cli.sinks.base import CliSink

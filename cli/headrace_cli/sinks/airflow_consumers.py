@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from headrace.sinks.airflow_asset.config import AirflowAssetSink
-
 from headrace.airflow.api import Api, Asset
 from headrace.airflow.asset_watch import obstacle_to
 from headrace.airflow.consumers import Consumers, Status
 from headrace.model.identity import Scope
+from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace.state.ledger import Account, LedgerStore
 from headrace_cli.operations.doctor.findings import Visit
 

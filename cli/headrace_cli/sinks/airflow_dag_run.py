@@ -1,11 +1,10 @@
 """A DAG that a route starts runs of."""
 
-from headrace.sinks.airflow_dag_run.config import AirflowDagRunSink
-
 from headrace.airflow.api import api_for
 from headrace.airflow.client import Client
 from headrace.airflow.consumers import Status, status_of
 from headrace.model.deadline import Deadline
+from headrace.sinks.airflow_dag_run.config import AirflowDagRunSink
 from headrace_cli.operations.doctor.findings import Visit
 from headrace_cli.sinks.airflow_base import AirflowCliSink
 

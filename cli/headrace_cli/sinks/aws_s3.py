@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from headrace.sinks.aws_s3.config import AwsS3Sink
-
 from headrace_cli.local.aws import REGION
 from headrace_cli.sinks.base import CliSink
 

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from headrace.sinks.aws_sqs.config import AwsSqsSink
-
 from headrace_cli.local.aws import REGION
 from headrace_cli.queues import keys_for_queue, queue_attributes
 from headrace_cli.sinks.base import CliSink

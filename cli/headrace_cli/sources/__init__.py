@@ -3,9 +3,8 @@
 from pkgutil import extend_path
 from typing import Any
 
-from headrace.sources.config import SourceConfig
-
 from headrace.model.loading import component_names, load_subclass
+from headrace.sources.config import SourceConfig
 from headrace_cli.sources.base import CliSource, Event
 
 __path__ = extend_path(__path__, __name__)

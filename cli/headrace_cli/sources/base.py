@@ -9,9 +9,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from headrace.sources.config import SourceConfig
-
 from headrace.route import Route
+from headrace.sources.config import SourceConfig
 from headrace_cli.local.producers import Outgoing
 from headrace_cli.local.reader import EventRecord, Reader, Settings, StoreFailure
 

@@ -5,9 +5,8 @@ from array import array
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from headrace.sources.kafka.config import KafkaSource
-
 from headrace.route import Route
+from headrace.sources.kafka.config import KafkaSource
 from headrace_cdk.arns import place_of_arn
 from headrace_cli.local.errors import StandInError
 from headrace_cli.local.producers import Outgoing, chunks

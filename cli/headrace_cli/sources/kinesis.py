@@ -4,9 +4,8 @@ import base64
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from headrace.sources.kinesis.config import KinesisSource
-
 from headrace.route import Route
+from headrace.sources.kinesis.config import KinesisSource
 from headrace_cdk.arns import place_of_arn
 from headrace_cli.local.aws import ACCOUNT, REGION
 from headrace_cli.local.errors import StandInError

@@ -6,10 +6,9 @@ import uuid
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from headrace.sources.sqs.config import SqsSource
-
 from headrace.route import Route
 from headrace.sources.sqs.backoff import delay_seconds
+from headrace.sources.sqs.config import SqsSource
 from headrace_cdk.outage import retry_seconds
 from headrace_cli.local.aws import REGION
 from headrace_cli.local.errors import StandInError

@@ -1,4 +1,4 @@
-"""`headrace migrate`: the routes that it writes. How it reads Python is in test_dag_files.py."""
+"""`headrace migrate`: the routes that it writes. How it reads Python is in migration/test_dag_file.py."""
 
 import json
 import re

@@ -1,8 +1,8 @@
 """What `doctor` says of a cluster and its mappings, and how the local mapping reads a topic."""
 
 import pytest
-from headrace.sources.kafka.config import KafkaSource
 
+from headrace.sources.kafka.config import KafkaSource
 from headrace_cli.local.broker import Broker
 from headrace_cli.local.inlet import Inlet
 from headrace_cli.local.producers import Outgoing
