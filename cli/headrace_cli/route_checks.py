@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from headrace.decoders import build_decoders
 from headrace.filters import build_source_filters
+from headrace.filters.python.config import PythonFilter
 from headrace.filters.python.user_function import load_function
 from headrace.model.errors import NotNow
 from headrace.route import Problem, RouteError, document
 from headrace.route.lines import KeyPath
-from headrace.route.model import PythonFilter
 from headrace.route.problems import Report
 from headrace.route.tables import convert_table, plain_table
 from headrace.testing.offline import Offline

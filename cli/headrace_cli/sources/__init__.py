@@ -11,7 +11,7 @@ __path__ = extend_path(__path__, __name__)
 
 
 def source_class(component: str) -> type[CliSource[Any]]:
-    return load_subclass(f"{__name__}.{component}", CliSource)  # type: ignore[no-any-return]
+    return load_subclass(f"{__name__}.{component}", CliSource)  # type: ignore[return-value]
 
 
 def source_for(config: SourceConfig) -> CliSource[Any]:

@@ -92,7 +92,7 @@ class Kafka(CliSource[KafkaSource]):
 
 
 def _cluster(visit: "Visit", source: KafkaSource) -> None:
-    from headrace_cdk.checks.kafka import misplaced_secrets
+    from headrace_cdk.sources.kafka import misplaced_secrets
 
     for key, message in misplaced_secrets(source, visit.account.region):
         (visit.problem if key == "secret" else visit.warning)(f"its {key} {message}")
