@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from headrace.airflow.client import Client
 from headrace.model.deadline import Deadline
 from headrace.model.errors import HeadraceError
-from headrace.route.model import AirflowDagRunSink
+from headrace.sinks.airflow_dag_run.config import AirflowDagRunSink
 
 _DAG_FILE = '''"""Made by Headrace's smoke test, which deletes it again."""
 from datetime import datetime

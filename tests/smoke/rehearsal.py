@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 
 from headrace.route import load_route
-from headrace.route.model import KafkaSource
+from headrace.sources.kafka.config import KafkaSource
 from headrace_cli.local.aws import ACCOUNT, REGION
 from headrace_cli.local.loopback import json_response
 from headrace_cli.local.mappings.for_route import mapping_for
