@@ -4,6 +4,8 @@ import os
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,26 @@ def test_the_examples_give_what_the_page_shows(page):
                 tests = [test for name, test in runpy.run_path(str(file)).items() if name.startswith("test_")]
                 assert len([test() for test in tests]) == text.count("def test_")
     assert sessions
+
+
+def test_the_filter_in_the_guide_to_components_works_from_outside_the_tree():
+    blocks = BLOCK.findall((ROOT / "docs/extending.md").read_text())
+    for label, _, text in blocks:
+        if label:
+            write(label, text)
+    (script,) = [text for _, language, text in blocks if language == "sh"]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    result = subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, text=True, check=False)
+    assert re.search(r"1 +main +dropped.*\n2 +main +sent +.?ERROR disk full", result.stdout), result.stderr
+
+
+def test_the_modules_and_folders_on_the_maps_exist():
+    layers = (ROOT / "docs/architecture.md").read_text().partition("## Inside the function")[2].partition("\n## ")[0]
+    folders = (ROOT / "CONTRIBUTING.md").read_text().partition("| Folder in `tests/` |")[2].partition("\n\n")[0]
+    for parent, table in (("functions/headrace", layers), ("tests", folders)):
+        names = re.findall(r"`([\w/]+)`", " ".join(re.findall(r"(?m)^\| (`.*?) \|", table)))
+        assert len(names) > 10
+        assert [name for name in names if not (ROOT / parent / re.sub(r"(?<!/)$", ".py", name)).exists()] == []
 
 
 def test_the_readmes_route_works_and_every_link_in_the_docs_leads_somewhere():
