@@ -25,7 +25,8 @@ def test_a_route_loads_no_library_that_it_does_not_use():
         decode = {tuple(name for name in NAMES if name != "zstd")}
         source = SqsSource(queue_name="q.fifo", decode=decode, message_filtering="literal")
         filters = WhereFilter(expression="key"), PythonFilter(function="a.b"), RollbackBufferFilter(min_depth=1)
-        route, services = Route(name="r", source=source, sinks=(), filters=filters), types.SimpleNamespace(log=None)
+        route = Route(name="r", source=source, sinks=(), filters=filters)
+        services = types.SimpleNamespace(log=None, count=None)
         for build in build_decoders, build_filters, build_source_filters:
             assert build(route, services)
         print(*sys.modules)
