@@ -95,6 +95,16 @@ class Airflow:
         consumers = self._consumers(self.assets[name])
         consumers[:] = [consumer for consumer in consumers if consumer["dag_id"] != dag_id]
 
+    def remove_dag(self, name, dag_id):
+        """Its file is deleted. Only Airflow 2 goes on listing it."""
+        self.dags[dag_id] |= {"is_stale": True} if self.major == 3 else {"is_active": False}
+        if self.major == 3:
+            self.drop_consumer(name, dag_id)
+
+    def upgrade_to_3_4(self):
+        self.scheduler.migrate(self._now())
+        self.minor = 4
+
     def references(self, dag_id):
         """Since when each asset, by its id, schedules the DAG."""
         return {
@@ -129,6 +139,8 @@ class Airflow:
         body = json.loads(json.dumps(body, allow_nan=False))
         if self.major == 2 and (size := len(json.dumps(body))) > _FAILS_AIRFLOW_2:
             return (413 if size > 2**20 else 500), {}
+        if (found := re.match("/dags/([^/]+)", path)) and not self._is_readable(found[1]):
+            return 403, {"detail": "Forbidden"}
         routes = [
             ("GET /version", lambda: (200, {"version": f"{self.major}.{self.minor}.0"})),
             (f"GET /{assets}", lambda: self._find_assets(assets, query)),
@@ -136,7 +148,7 @@ class Airflow:
             (f"GET /{assets}/events", lambda: self._list_events(assets[:-1], query)),
             (r"GET /assets/(\d+)/queuedEvents", lambda asset_id: self._queue(None, int(asset_id), query)),
             (r"GET /dags/([^/]+)/datasets/queuedEvent", lambda dag_id: self._queue(dag_id, None, query)),
-            (r"GET /dags", lambda: _page(list(self.dags.values()), "dags", query)),
+            (r"GET /dags", lambda: _page(self._readable(self.dags.values()), "dags", query)),
             (r"GET /dags/([^/]+)", lambda dag_id: self._one([self.dags.get(dag_id)])),
             (r"GET /dags/([^/]+)/details", self._details),
             (r"POST /dags/([^/]+)/dagRuns", lambda dag_id: self._post_run(dag_id, body)),
@@ -151,6 +163,16 @@ class Airflow:
     @property
     def _run_time(self):
         return "run_after" if self.major == 3 else "execution_date"
+
+    def _is_readable(self, dag_id):
+        return dag_id not in self.habits or not self.habits[dag_id].hidden
+
+    def _readable(self, entries):
+        return [entry for entry in entries if self._is_readable(entry["dag_id"])]
+
+    def _hiding(self, entry, key):
+        """Up to 3.3, assets and events name even the DAGs that the user may not read."""
+        return entry | {key: self._readable(entry[key])} if self.version >= (3, 4) and key in entry else entry
 
     def _one(self, entries):
         return (200, entries[0]) if any(entries) else (404, {})
@@ -168,7 +190,8 @@ class Airflow:
     def _find_assets(self, key, query):
         field = "name" if "name_pattern" in query else "uri"
         pattern = query[f"{field}_pattern"].lower()
-        return _page([asset for asset in self.assets.values() if pattern in asset[field].lower()], key, query)
+        assets = [self._hiding(asset, "scheduled_dags") for asset in self.assets.values()]
+        return _page([asset for asset in assets if pattern in asset[field].lower()], key, query)
 
     def _post_event(self, body):
         field, wanted = ("id", body["asset_id"]) if self.major == 3 else ("uri", body["dataset_uri"])
@@ -184,6 +207,7 @@ class Airflow:
         return 200, self._shown(event)
 
     def _shown(self, event):
+        event = self._hiding(event, "created_dagruns")
         return event | {"extra": _masked(event["extra"], self.secret)} if self.major == 3 else event
 
     def _list_events(self, kind, query):
@@ -202,6 +226,7 @@ class Airflow:
             for row in self.scheduler.queue
             if dag_id in (None, row.dag_id) and asset_id in (None, row.asset_id) and row.created_at < before
         ]
+        rows = self._readable(rows)
         return (
             (200, {"queued_events": rows, "total_entries": len(rows)}) if rows or self.version >= (3, 3) else (404, {})
         )

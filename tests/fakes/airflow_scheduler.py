@@ -25,6 +25,8 @@ class Habits:
     catchup: bool = False
     other_team: bool = False
     """Events from the API's user are not queued for it."""
+    hidden: bool = False
+    """The API's user may not read it. The simple auth manager hides another team's DAGs."""
     busy: bool = False
     """At `max_active_runs`, or waiting for another asset."""
     by_ref: set = field(default_factory=set)
@@ -62,21 +64,32 @@ class Scheduler:
             if self._airflow.version >= (3, 4):
                 self._run_each_event(dag_id, rows)
             else:
-                self._run_since_the_last(dag_id, max(row.created_at for row in rows))
+                until = max(row.created_at for row in rows)
+                self.run(dag_id, until, self._since_the_last(dag_id, until))
 
     def delete(self, run):
         self.runs.remove(run)
         for event in run.events:
             event["created_dagruns"].remove({"dag_id": run.dag_id})
 
-    def _run_since_the_last(self, dag_id, until):
+    def migrate(self, now):
+        """To 3.4: each event that the next run would have taken gets a row, with the time of the migration."""
+        until = {row.dag_id: row.created_at for row in sorted(self.queue, key=lambda row: row.created_at)}
+        self.queue = [
+            QueueRow(row.dag_id, row.asset_id, now, event)
+            for row in self.queue
+            for event in self._since_the_last(row.dag_id, until[row.dag_id])
+            if event["asset_id"] == row.asset_id
+        ]
+
+    def _since_the_last(self, dag_id, until):
         references = self._airflow.references(dag_id)
         floor = 0
         if self._airflow.version >= (3, 3) and not self._airflow.habits[dag_id].catchup:
             floor = min(references.values(), default=0)
         floor = max((run.at for run in self.runs if run.dag_id == dag_id and run.at < until), default=floor)
         events = [event for event in self._airflow.events if event["asset_id"] in references]
-        self.run(dag_id, until, [event for event in events if floor < event["at"] <= until])
+        return [event for event in events if floor < event["at"] <= until]
 
     def _run_each_event(self, dag_id, rows):
         events = [row.event for row in rows]

@@ -133,6 +133,17 @@ def test_a_dag_with_catchup_is_woken_and_gets_nothing_again(world, airflow, depl
     assert (at_tasks(world), world.counts["EventsPostedAgain"]) == ([1, 2], 0)
 
 
+@on_airflow("2.11", "3.3")
+@pytest.mark.parametrize(("busy_minutes", "quiet_minutes"), [(3, 0), (3, 2), (10, 2), (10, 7)])
+def test_a_slow_dag_raises_no_alarm(world, airflow, deploy, busy_minutes, quiet_minutes):
+    function = deploy(KINESIS, ASSET)
+    for minute in range(40):
+        if minute % (quiet_minutes + 1) == 0:
+            send(function, 2 * minute, 2 * minute + 1)
+        sweeps(world, function, scheduler=minute % busy_minutes == 0)
+    assert world.counts["EventsWithoutRun"] == 0
+
+
 @on_airflow("3.4")
 def test_a_dag_whose_catchup_mwaa_cannot_show_gets_each_record_once_either_way(world, airflow, deploy):
     plain, catching_up = "p" * 55, "c" * 55
@@ -186,6 +197,33 @@ def test_a_broken_dag_is_waited_for_though_airflow_no_longer_lists_it(world, air
 
 
 @on_airflow("3.4")
+def test_records_wait_for_a_broken_dag_whose_file_is_gone_until_it_is_deleted_in_airflow(world, airflow, deploy):
+    """Airflow never clears its `has_import_errors`."""
+    airflow.add_consumer(ASSET_NAME, "fragile")
+    function = deploy(KINESIS, ASSET)
+    sweeps(world, function)
+    airflow.dags["fragile"]["has_import_errors"] = True
+    airflow.remove_dag(ASSET_NAME, "fragile")
+    sweeps(world, function)
+    assert failed(*send(function, 1)) == [1]
+    assert "delete it in Airflow" in str(world.log)
+    del airflow.dags["fragile"]
+    sweeps(world, function)
+    assert send(function, 1) == [DONE]
+
+
+@on_airflow("3.4")
+def test_a_miss_of_a_dag_that_is_then_removed_is_named(world, airflow, deploy):
+    function = deploy(KINESIS, ASSET, DELIVER)
+    during_a_pause(world, function, 1)
+    world.fail(POST_EVENT, mwaa_error(401))
+    sweeps(world, function)
+    airflow.remove_dag(ASSET_NAME, "consumer")
+    assert sweeps(world, function, 5) == 1
+    assert "was removed" in named(world)["cause"]
+
+
+@on_airflow("3.4")
 def test_an_event_that_only_some_missed_is_named_and_posted_again_only_with_repost(world, airflow, deploy):
     airflow.add_consumer(ASSET_NAME, "late")
     function = deploy(KINESIS, ASSET, DELIVER)
@@ -208,6 +246,16 @@ def test_giving_a_dag_catchup_brings_in_what_it_missed(world, airflow, deploy):
     airflow.habits["late"].catchup = True
     assert sweeps(world, deploy(KINESIS, ASSET, REPOST), 3) == 0
     assert (at_tasks(world, "late"), world.counts["EventsPostedAgain"]) == ([1], 0)
+
+
+@on_airflow("3.4")
+def test_giving_a_dag_catchup_also_brings_the_original_of_an_event_that_was_posted_again(world, airflow, deploy):
+    function = deploy(KINESIS, ASSET, DELIVER)
+    during_a_pause(world, function, 1)
+    sweeps(world, function, 2)
+    airflow.habits["consumer"].catchup = True
+    send(function, 2)
+    assert (sweeps(world, function), at_tasks(world)) == (0, [1, 1, 2])
 
 
 @on_airflow("3.4")
@@ -240,6 +288,23 @@ def test_a_new_consumer_is_owed_nothing_from_before_its_time(world, airflow, dep
     sweeps(world, function)
     airflow.add_consumer(ASSET_NAME, "new")
     assert (sweeps(world, function, 5), len(airflow.events)) == (0, 1)
+
+
+@on_airflow("2.11", "3.3", "3.4")
+@pytest.mark.parametrize("listed_together", [True, False])
+def test_a_renamed_dag_gets_what_was_still_queued_under_its_old_name(world, airflow, deploy, listed_together):
+    function = deploy(KINESIS, ASSET)
+    send(function, 1)
+    sweeps(world, function)
+    airflow.habits["consumer"].busy = True
+    send(function, 2)
+    sweeps(world, function, 3)
+    airflow.add_consumer(ASSET_NAME, "renamed")
+    if listed_together:
+        sweeps(world, function, 2)
+    airflow.remove_dag(ASSET_NAME, "consumer")
+    assert sweeps(world, function, 6) == 0
+    assert [at_tasks(world), at_tasks(world, "renamed").count(2)] == [[1], 1]
 
 
 @on_airflow("3.4")
@@ -298,6 +363,20 @@ def test_an_upgrade_posts_nothing_old_again(world, airflow, deploy):
     assert sweeps(world, function, 5) == 1
     assert (named(world)["event_ids"], at_tasks(world)) == ([2], [])
     assert "before the upgrade" in named(world)["cause"]
+
+
+@pytest.mark.parametrize("swept_before", [True, False])
+def test_events_that_are_queued_while_airflow_is_upgraded_to_3_4_arrive_once(world, deploy, swept_before):
+    airflow, function = world.airflow, deploy(KINESIS, ASSET)
+    airflow.habits["consumer"].busy = True
+    send(function, 1, 2)
+    if swept_before:
+        sweeps(world, function)
+    world.clock.sleep(600)
+    airflow.upgrade_to_3_4()
+    sweeps(world, function, 5)
+    airflow.habits["consumer"].busy = False
+    assert (sweeps(world, function, 5), at_tasks(world)) == (0, [1, 2])
 
 
 def test_the_first_sweep_wakes_a_burst_that_was_stranded_long_before(world, deploy):
@@ -461,6 +540,40 @@ def test_without_wake_ups_a_teams_dag_is_tried_with_the_missed_event_itself(worl
     assert (sweeps(world, function, 13), at_tasks(world)) == (0, [1])
 
 
+def test_records_wait_for_a_dag_that_the_user_may_not_read_and_the_cause_names_its_team(world, deploy):
+    habits, function = world.airflow.habits["consumer"], deploy(KINESIS, ASSET)
+    habits.other_team = habits.hidden = True
+    assert failed(*send(function, 1)) == [1]
+    assert "add the user to its team" in str(world.log)
+    habits.other_team = habits.hidden = False
+    sweeps(world, function)
+    assert send(function, 1) == [DONE]
+
+
+@pytest.mark.parametrize("policy", ["", DELIVER])
+def test_a_dag_that_the_user_may_not_read_is_named_and_keeps_no_other_from_its_records(world, deploy, policy):
+    airflow, function = world.airflow, deploy(KINESIS, ASSET, policy)
+    airflow.add_asset(ASSET_NAME, ("a_teams", "consumer"))
+    airflow.habits["a_teams"].other_team = airflow.habits["a_teams"].hidden = True
+    strand(world, function)
+    assert (sweeps(world, function, 5), at_tasks(world)) == (3, [0, 1, 2])
+    assert (named(world)["dag"], "team" in named(world)["cause"]) == ("a_teams", True)
+    airflow.habits["a_teams"].other_team = airflow.habits["a_teams"].hidden = False
+    assert (sweeps(world, function, 2), at_tasks(world, "a_teams")) == (0, [0, 1, 2])
+
+
+@on_airflow("3.4")
+def test_a_dag_that_3_4_begins_to_hide_is_named_and_gets_its_records_after_the_fix(world, airflow, deploy):
+    habits, function = airflow.habits["consumer"], deploy(KINESIS, ASSET)
+    sweeps(world, function)
+    habits.other_team = habits.hidden = True
+    send(function, 1)
+    assert sweeps(world, function, 5) == 1
+    assert "team" in named(world)["cause"]
+    habits.other_team = habits.hidden = False
+    assert (sweeps(world, function, 3), at_tasks(world)) == (0, [1])
+
+
 def test_an_event_that_reaches_no_run_is_named_and_arrives_once_the_dag_drops_asset_ref(world, deploy):
     airflow = world.airflow
     airflow.add_asset(ASSET_NAME, dags=())
@@ -539,3 +652,46 @@ def test_an_audit_that_is_behind_says_so_goes_on_where_it_was_and_still_wakes(wo
     assert at_tasks(world)[-1] == 2001
     sweeps(world, function, 4)
     assert "main" not in function(SWEEP)["unfinished"]
+
+
+@on_airflow("2.11")
+def test_a_slow_airflow_2_is_audited_however_far_back_the_cursor_lies(world, airflow, deploy):
+    function = deploy(KINESIS, ASSET)
+    pass_over(world, function, "slow", "quick")
+    for number in range(200, 700):
+        send(function, number)
+        airflow.schedule()
+    world.clock.sleep(200)
+    world.fail("GET /datasets/events", None, times=-1, when=lambda call: world.clock.sleep(1.5))
+    sweeps(world, function, 15)
+    assert at_tasks(world) == ["quick", *range(200, 700), "slow"]
+    assert "main" not in function(SWEEP)["unfinished"]
+
+
+@on_airflow("2.11")
+@pytest.mark.parametrize("later", [0, 60])
+def test_the_audit_of_airflow_2_finds_its_place_again_after_old_events_are_deleted(world, airflow, deploy, later):
+    function = deploy(KINESIS, ASSET)
+    for number in range(30 + later):
+        if number == 29:
+            sweeps(world, function, 3)
+        send(function, number)
+        airflow.schedule()
+    del airflow.events[:25]
+    pass_over(world, function, "slow", "quick")
+    assert (sweeps(world, function, 3), at_tasks(world)[-2:]) == (0, ["quick", "slow"])
+
+
+@on_airflow("2.11", "3.3", "3.4")
+def test_each_of_many_busy_consumers_is_audited(world, airflow, deploy):
+    """One sweep has no time for all of them."""
+    dags = [f"dag_{number:02}" for number in range(40)]
+    airflow.add_asset(ASSET_NAME, dags)
+    function = deploy(KINESIS, ASSET, DELIVER, REPOST)
+    for dag in dags[:-1]:
+        airflow.habits[dag].busy = True
+    during_a_pause(world, function, 1, dags=dags[-1:])
+    for name in ["GET /version", *(f"GET /dags/{dag}" for dag in dags)]:
+        world.fail(name, None, times=-1, when=lambda call: world.clock.sleep(0.5))
+    sweeps(world, function, 10)
+    assert at_tasks(world, dags[-1]) == [1]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -14,6 +15,9 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
 
 Entry = dict[str, Any]
+Landmarks = dict[int, float]
+"""The times of some of an asset's events, by their offset in Airflow 2's listing."""
+_NEAR = 8
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,11 @@ class Api(ABC):
     run_time: ClassVar[str]
     has_teams: ClassVar[bool]
 
-    def __init__(self, client: Client, deadline: Deadline) -> None:
+    def __init__(self, client: Client, deadline: Deadline, landmarks: Landmarks | None = None) -> None:
+        """A search for events begins at `landmarks`, and adds what it sees."""
         self._client = client
         self._deadline = deadline
+        self._landmarks = {} if landmarks is None else landmarks
 
     @abstractmethod
     def find_asset(self, name: str) -> Asset | None:
@@ -82,11 +88,16 @@ class Api(ABC):
         return next(map(_event, self._events(asset, {"order_by": "-timestamp"}, limit=1)), None)
 
     def dag(self, dag_id: str) -> Entry | None:
+        """Empty if our user may not read it."""
         try:
             if self._fits(path := f"/dags/{quote(dag_id)}"):
                 return self._client.get(path, {}, self._deadline)
         except NotFound:
             return None
+        except NotNow as error:
+            if _is_forbidden(error):
+                return {}
+            raise
         dags = self._client.listing("/dags", {"dag_id_pattern": dag_id}, "dags", self._deadline)
         return next((dag for dag in dags if dag["dag_id"] == dag_id), None)
 
@@ -94,12 +105,14 @@ class Api(ABC):
         return self._client.listing("/dags", {}, "dags", self._deadline, limit=100)
 
     def dag_details(self, dag_id: str) -> Entry | None:
-        """None also where the path is too long for MWAA."""
+        """None also where the path is too long for MWAA, or our user may not read it."""
         try:
             path = f"/dags/{quote(dag_id)}/details"
             return self._client.get(path, {}, self._deadline) if self._fits(path) else None
-        except NotFound:
-            return None
+        except NotNow as error:
+            if isinstance(error, NotFound) or _is_forbidden(error):
+                return None
+            raise
 
     def runs(self, dag_id: str, since: float, until: float) -> Iterator[Stored]:
         """Oldest first."""
@@ -196,30 +209,47 @@ class ApiV1(Api):
         )
 
     def events(self, asset: Asset, since: float, until: float) -> Iterator[Stored]:
-        # This version cannot filter by time: step back from the end, in growing steps, to an event before `since`.
-        query: Query = {"dataset_id": asset.id, "limit": 1, "order_by": "-timestamp"}
-        newest = self._client.get("/datasets/events", query, self._deadline)
-        if all(_event(event).at < since for event in newest["dataset_events"]):
+        if (offset := self._offset_before(asset, since)) is None:
             return
-        offset, step = newest["total_entries"], 4
-        later = offset
-        while offset > 0 and not self._is_before(asset, offset := max(0, offset - step), since):
-            later, step = offset, step * 4
-        while later - offset > 8:
-            middle = (offset + later) // 2
-            offset, later = (middle, later) if self._is_before(asset, middle, since) else (offset, middle)
         events = map(_event, self._events(asset, {"order_by": "timestamp"}, offset=offset))
-        for count, event in enumerate(events):
-            if count == 0 and offset > 0 and event.at >= since:
-                raise NotNow("old dataset events were deleted during the read-back")
+        first = next(events, None)
+        if offset > 0 and (first is None or first.at >= since):
+            self._landmarks.clear()
+            raise NotNow("old dataset events were deleted while they were being read")
+        for place, event in enumerate(chain([first] if first else [], events), offset):
+            self._landmarks[place] = event.at
             if event.at > until:
                 return
             if event.at >= since:
                 yield event
 
+    def _offset_before(self, asset: Asset, since: float) -> int | None:
+        """This version cannot filter by time, so we search for an event just before `since`. None if all are."""
+        earlier = max((place for place, at in self._landmarks.items() if at < since), default=None)
+        later = min((place for place, at in self._landmarks.items() if at >= since), default=None)
+        if later is None:
+            query: Query = {"dataset_id": asset.id, "limit": 1, "order_by": "-timestamp"}
+            newest = self._client.get("/datasets/events", query, self._deadline)
+            if all(_event(event).at < since for event in newest["dataset_events"]):
+                return None
+            later = int(newest["total_entries"])
+            # A reader that goes on where it was has only a step to make.
+            if earlier is not None and earlier + _NEAR < later and not self._is_before(asset, earlier + _NEAR, since):
+                return earlier
+        if earlier is None:
+            earlier, step = later, 4
+            while earlier > 0 and not self._is_before(asset, earlier := max(0, earlier - step), since):
+                later, step = earlier, step * 4
+        while later - earlier > _NEAR:
+            middle = (earlier + later) // 2
+            earlier, later = (middle, later) if self._is_before(asset, middle, since) else (earlier, middle)
+        return earlier
+
     def _is_before(self, asset: Asset, offset: int, time: float) -> bool:
-        event = next(self._events(asset, {"order_by": "timestamp"}, offset=offset, limit=1), None)
-        return event is not None and _event(event).at < time
+        if (event := next(self._events(asset, {"order_by": "timestamp"}, offset=offset, limit=1), None)) is None:
+            return False
+        self._landmarks[offset] = _event(event).at
+        return self._landmarks[offset] < time
 
     def queue(self, asset: Asset, dag_id: str, before: float | None) -> list[Queued]:
         if dag_id and self._fits(path := f"/dags/{quote(dag_id)}/datasets/queuedEvent"):
@@ -234,8 +264,12 @@ class ApiV1(Api):
         )
 
 
-def api_for(client: Client, deadline: Deadline) -> Api:
-    return (ApiV1 if client.major_version(deadline) == 2 else ApiV2)(client, deadline)
+def api_for(client: Client, deadline: Deadline, landmarks: Landmarks | None = None) -> Api:
+    return (ApiV1 if client.major_version(deadline) == 2 else ApiV2)(client, deadline, landmarks)
+
+
+def _is_forbidden(error: NotNow) -> bool:
+    return str(error).startswith("Airflow answered 403 ")
 
 
 def _event(event: Entry) -> Stored:

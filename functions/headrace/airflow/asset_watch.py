@@ -39,6 +39,8 @@ def obstacle_to(asset: Asset, consumers: Consumers, accounts: Mapping[str, Accou
     unlisted = [dag for dag, account in accounts.items() if account.unlisted_since and dag not in dags]
     broken = list(filter(consumers.has_import_errors, unlisted))
     if (dags or broken) and not any(consumers.status(dag) is Status.RUNNING for dag in dags if dag not in ignoring):
+        if hidden := next((dag for dag in dags if consumers.status(dag) is Status.HIDDEN), None):
+            return f"the route's user may not read {hidden}; add the user to its team, or let the user's role read it"
         return _ignored_by(ignoring[0]) if ignoring else _ALL_PAUSED
     if len(dags + broken) < 2 or not consumers.queues_each_event:
         return None
@@ -59,7 +61,7 @@ def _ignored_by(dag: str) -> str:
 def _would_miss(dag: str) -> str:
     return (
         f"{dag} is paused, draining or broken, and would never get these records; "
-        'unpause or mend it, give it catchup=True, or set when_paused = "deliver"'
+        'unpause or mend it, delete it in Airflow if its file is gone, or set when_paused = "deliver"'
     )
 
 

@@ -14,6 +14,8 @@ class Status(Enum):
     REMOVED = auto()
     PARTITIONED = auto()
     """It takes only events that have a partition key, which ours lack."""
+    HIDDEN = auto()
+    """Our user may not read it, as when it belongs to another team. Airflow then queues no event of ours for it."""
 
 
 class Intake(Enum):
@@ -32,6 +34,8 @@ class Intake(Enum):
 def status_of(dag: Entry | None) -> Status:
     if dag is None:
         return Status.REMOVED
+    if not dag:
+        return Status.HIDDEN
     is_broken = dag.get("has_import_errors")
     if not is_broken and (dag.get("is_stale") or dag.get("is_active") is False):
         return Status.REMOVED

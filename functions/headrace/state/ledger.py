@@ -47,12 +47,20 @@ class Account(msgspec.Struct, omit_defaults=True):
     """Whether Airflow queued nothing for it after the audit's last post, though it was running."""
     unlisted_since: float = 0
     """Airflow forgets what schedules a broken DAG until its file is mended."""
+    is_heir: bool = False
+    """Whether it has taken over from a DAG that left as it came."""
 
 
 class Ledger(msgspec.Struct, omit_defaults=True):
     began_at: float
     """Earlier events are not audited."""
     accounts: dict[str, Account] = {}
+    turn: str = ""
+    """The first DAG for which the last sweep had no time."""
+    row_each_since: float = 0
+    """When the audit first saw that Airflow queues each event."""
+    landmarks: list[tuple[int, float]] = []
+    """For Airflow 2, the offset and the time of the events around the cursors."""
 
 
 class LedgerStore:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from headrace.airflow.api import Api, Asset, api_for
+from headrace.airflow.api import Api, Asset, Landmarks, api_for
 from headrace.airflow.asset_watch import active
 from headrace.airflow.audit.events import Events
 from headrace.airflow.audit.mending import Mending, Posts, Unaccounted
@@ -35,15 +35,18 @@ class Audit:
     def run(self, posts: Posts, deadline: Deadline) -> None:
         """Raises NotNow if it could not finish. What it has learnt is kept all the same."""
         ledger = self._store.load() or Ledger(began_at=deadline.clock.now() - _FIRST_LOOK_BACK)
-        unaccounted = Unaccounted(ledger, deadline.clock.now())
+        unaccounted, landmarks = Unaccounted(ledger, deadline.clock.now()), dict(ledger.landmarks)
         try:
-            self._audit(ledger, posts, unaccounted, deadline)
+            self._audit(ledger, landmarks, posts, unaccounted, deadline)
         finally:
             self._report(unaccounted)
+            ledger.landmarks = _nearest(landmarks, ledger)
             self._store.save(ledger)
 
-    def _audit(self, ledger: Ledger, posts: Posts, unaccounted: Unaccounted, deadline: Deadline) -> None:
-        api, now = api_for(self._client, deadline), deadline.clock.now()
+    def _audit(
+        self, ledger: Ledger, landmarks: Landmarks, posts: Posts, unaccounted: Unaccounted, deadline: Deadline
+    ) -> None:
+        api, now = api_for(self._client, deadline, landmarks), deadline.clock.now()
         asset, consumers = active(api.find_asset(self._config.asset), self._config.asset), Consumers(api)
         # Airflow stamps an event before it commits it, so for this long an older one can still appear.
         slowest_commit = call_timeout(deadline.timeout_seconds) + self._config.settle_seconds
@@ -52,10 +55,10 @@ class Audit:
             _include_the_newest_event(ledger, api, asset)
         update_roster(ledger, asset, consumers, now)
 
-        # A long backlog of events must leave time to act on those that were read.
-        reading = replace(deadline, at=deadline.at - deadline.spare() * 0.4)
-        survey = Survey(ledger, events, consumers, now)
-        unfinished = survey.run(events.within(api_for(self._client, reading)))
+        # A long backlog of events, or of consumers, must leave time to act on what was found.
+        reading, judging = (replace(deadline, at=deadline.at - deadline.spare() * left) for left in (0.4, 0.25))
+        survey = Survey(ledger, events, consumers, now, judging)
+        unfinished = survey.run(events.within(api_for(self._client, reading, landmarks)))
         Mending(ledger, events, consumers, posts, unaccounted, now).run(survey, repost=self._config.repost)
         if unfinished:
             raise unfinished
@@ -73,3 +76,13 @@ def _include_the_newest_event(ledger: Ledger, api: Api, asset: Asset) -> None:
     with suppress(NotNow):
         if newest := api.newest_event(asset):
             ledger.began_at = min(ledger.began_at, newest.at)
+
+
+def _nearest(landmarks: Landmarks, ledger: Ledger) -> list[tuple[int, float]]:
+    """Those on both sides of each time at which the next sweep will begin to read."""
+    known, kept = sorted(landmarks.items()), list[tuple[int, float]]()
+    for account in ledger.accounts.values():
+        for time in (account.cursor, *[miss.at for miss in account.missed if not miss.obstacle][:1]):
+            kept += [mark for mark in known if mark[1] < time][-1:]
+            kept += [mark for mark in known if mark[1] >= time][:1]
+    return sorted(set(kept))

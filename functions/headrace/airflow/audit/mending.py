@@ -25,7 +25,12 @@ _CAUSES = {
     "old": "it was posted before the upgrade that brought the audit; trigger the DAG by hand for its records",
     "masked": "Airflow masks part of it in its API, so it cannot be posted again; trigger the DAG by hand for it",
     "refused": "Airflow refuses it now, as too large or malformed; trigger the DAG by hand for its records",
-    "unclaimed": "it reached no run at all; schedule a DAG on the asset itself, and not on Asset.ref",
+    "unclaimed": (
+        "it reached no run at all; schedule a DAG on the asset itself, and not on Asset.ref, "
+        "and if the DAG has a team, add the route's user to it"
+    ),
+    "hidden": "the route's user may not read the DAG; add the user to its team, or let the user's role read it",
+    "removed": "the DAG was removed before it could be posted again; trigger its successor by hand for its records",
     "keyless": "the DAG is partitioned and takes no event without a key; schedule it on the plain asset",
     "some": "other DAGs have it, or may still get it; set repost = true if all use headrace.task.records",
     "ignored": "Airflow queues no run for this route's events; if the DAG has a team, add the route's user to it",
@@ -123,6 +128,8 @@ class Mending:
         for dag, miss in misses.items():
             if cause := miss.obstacle or (dag == ANY_DAG and "unclaimed") or (not (everyone or repost) and "some"):
                 self._give_up(dag, miss, cause)
+            elif self._consumers.status(dag) is Status.REMOVED:
+                self._give_up(dag, miss, "removed")
             elif not self._is_running(dag):
                 self._causes[dag, miss.event] = None
             elif self._accounts[dag].ignores_us:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from headrace.airflow.api import Queued
 from headrace.airflow.audit.events import TICK, Event, Events
 from headrace.airflow.consumers import Consumers, Intake, Status
+from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
 from headrace.model.identity import digest
 from headrace.model.timestamps import SINK_CLOCK_MARGIN
@@ -27,8 +28,13 @@ def has_room(account: Account, ledger: Ledger, share: float = 1) -> bool:
 
 
 class Survey:
-    def __init__(self, ledger: Ledger, events: Events, consumers: Consumers, now: float) -> None:
+    def __init__(self, ledger: Ledger, events: Events, consumers: Consumers, now: float, judging: Deadline) -> None:
+        """After `judging`, it asks Airflow about no further consumer."""
         self._ledger = ledger
+        self._judging = judging
+        self._judged: set[str] = set()
+        self._failure: NotNow | None = None
+        self._passed_by: list[str] = []
         self._events = events
         self._consumers = consumers
         self._now = now
@@ -45,19 +51,27 @@ class Survey:
 
     def run(self, reader: Events) -> NotNow | None:
         """Returns why it could not read all that has settled."""
-        following = {dag: account for dag, account in self._ledger.accounts.items() if not account.unlisted_since}
-        failure = None
+        in_turn = sorted(self._ledger.accounts.items(), key=lambda entry: (entry[0] < self._ledger.turn, entry[0]))
+        following = {dag: account for dag, account in in_turn if not account.unlisted_since}
         try:
             self._follow(following, reader)
         except NotNow as cause:
-            failure = cause
+            self._failure = cause
+        self._ledger.turn = next(iter(self._passed_by), "")
         # Those that did not reach the end must not wait for their wake-up until they do.
         if following and (newest := self._events.newest()):
             with suppress(NotNow):
                 for dag, account in following.items():
+                    self._take_turn(dag)
                     if self._consumers.intake(dag) is not Intake.OWN_ROW:
                         self._account_for(dag, account, [newest])
-        return failure
+        return self._failure
+
+    def _take_turn(self, dag: str) -> None:
+        if self._judged and dag not in self._judged and self._judging.spare() < 0:
+            self._passed_by.append(dag)
+            raise NotNow("the sweep has no time left for all of the asset's DAGs; raise timeout_seconds if that lasts")
+        self._judged.add(dag)
 
     def _follow(self, following: dict[str, Account], reader: Events) -> None:
         """Takes an account out of `following` when it is at the last event, or at one that has to wait."""
@@ -84,7 +98,10 @@ class Survey:
         """Whether all of `events` are accounted for."""
         if not events:
             return True
-        self._account_for(dag, account, events)
+        try:
+            self._account_for(dag, account, events)
+        except NotNow as cause:  # The events before the one in question, and the other DAGs, need not wait for it.
+            self._failure = cause
         waiting = next((event for event in events if event.id not in account.done), None)
         reached = waiting.at if waiting else events[-1].at + TICK * is_last
         account.cursor = max(account.cursor, min(reached, self._settled))
@@ -96,10 +113,13 @@ class Survey:
         account.done |= {event.id for event in events if not _is_owed(dag, account, event)}
         if not (open_events := [event for event in events if event.id not in account.done]):
             return
+        self._take_turn(dag)
         if dag == ANY_DAG:
             self._judge_unclaimed(account, open_events)
         elif self._consumers.status(dag) is Status.RUNNING:
             self._judge(dag, account, open_events)
+        elif self._consumers.status(dag) is Status.HIDDEN:
+            self.stuck |= {(dag, event.id): "hidden" for event in open_events if event.at < self._settled}
         elif all(self._consumers.status(one) is Status.PARTITIONED for one in self._ledger.accounts):
             self.stuck |= {(dag, event.id): "keyless" for event in open_events}
         elif self._consumers.status(dag) is Status.PARTITIONED:
@@ -138,7 +158,10 @@ class Survey:
                 return
 
     def _last_row_of(self, event: Event) -> float:
-        return event.at + self._events.slowest_commit
+        """The upgrade to Airflow 3.4 makes the rows of all waiting events anew."""
+        ledger = self._ledger
+        ledger.row_each_since = (ledger.row_each_since or self._now) if self._consumers.queues_each_event else 0
+        return max(event.at + self._events.slowest_commit, ledger.row_each_since + SINK_CLOCK_MARGIN)
 
     def _may_be_queued(self, event: Event, rows: Iterable[Queued], intake: Intake) -> bool:
         """Airflow does not say which event a row is for, but makes it while it stores the event."""
@@ -155,7 +178,7 @@ class Survey:
             has_turn_to_come = any(row.at <= account.watched + self._events.slowest_commit for row in rows)
             if rows and account.ran_to <= event.at < account.watched and not has_turn_to_come:
                 self.stuck[dag, event.id] = "overdue"
-            if account.watched <= event.at or not has_turn_to_come:
+            if rows and (account.watched <= event.at or not has_turn_to_come):
                 account.watched = newest.at
 
     def _still_open(self, dag: str, account: Account, events: list[Event]) -> list[Event]:
@@ -198,7 +221,8 @@ def _note_runs(dag: str, account: Account, events: Sequence[Event]) -> None:
         if _has_run(dag, event):
             if event.receipt and event.at > account.ran_to:
                 account.ignores_us = False
-            account.ran_to = max(account.ran_to, event.at)
+            if event.at > account.ran_to:
+                account.ran_to, account.watched = event.at, 0
             if event.at >= account.cursor:
                 account.done.add(event.id)
 
