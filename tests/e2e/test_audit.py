@@ -168,7 +168,7 @@ def test_an_event_whose_run_is_deleted_after_a_sweep_is_not_posted_again(rig):
         route.deliver(1)
         rig.wait_for_rest("deleted")
     route.deployment.sweep()
-    rig.api.call("DELETE", f"/dags/deleted/dagRuns/{rig.runs('deleted')[0]['run_id']}")
+    rig.api.call("DELETE", f"/dags/deleted/dagRuns/{rig.runs('deleted')[0]['run_id']}", {})  # Airflow 2 wants a body.
     route.two_sweeps()
     assert (rig.event_count("deleted"), route.metric(counters.EVENTS_WITHOUT_RUN)) == (2, 0)
 
