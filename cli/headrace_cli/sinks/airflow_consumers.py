@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from headrace.airflow.api import Api, Asset
-from headrace.airflow.asset_watch import obstacle_to
+from headrace.airflow.readiness import obstacle_to
 from headrace.airflow.consumers import Consumers, Status
 from headrace.model.identity import Scope
 from headrace.sinks.airflow_asset.config import AirflowAssetSink

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from headrace.airflow.api import Asset, Stored, api_for
-from headrace.airflow.asset_watch import AssetWatch
+from headrace.airflow.readiness import Readiness
 from headrace.airflow.client import NotFound
 from headrace.model import counters
 from headrace.model.deadline import Deadline
@@ -31,24 +31,24 @@ class AirflowAsset(AirflowBase):
         super().__init__(config, scope, source, services, alone=not (source.batched or config.batch))
         self._config = config
         shared, ledger = SharedAnswer(services, scope), LedgerStore(services, scope)
-        self._watch = AssetWatch(config.asset, self.client, shared, ledger, holds=config.when_paused == "hold")
+        self._readiness = Readiness(config.asset, self.client, shared, ledger, holds=config.when_paused == "hold")
 
     def check_ready(self, deadline: Deadline) -> None:
         super().check_ready(deadline)
-        self._watch.ready_asset(deadline)
+        self._readiness.ready_asset(deadline)
 
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:
-        extra, asset = self._content(parcels), partial(self._watch.ready_asset, deadline)
+        extra, asset = self._content(parcels), partial(self._readiness.ready_asset, deadline)
         try:
             api_for(self.client, deadline).post_event(asset, extra)
         except NotFound:
             # The asset has a new id.
-            self._watch.look_again(deadline)
+            self._readiness.look_again(deadline)
             api_for(self.client, deadline).post_event(asset, extra)
         return [None] * len(parcels)
 
     def read_back(self, since: float, until: float, deadline: Deadline) -> Iterator[Arrival]:
-        return self._arrivals(api_for(self.client, deadline).events(self._watch.asset(deadline), since, until))
+        return self._arrivals(api_for(self.client, deadline).events(self._readiness.asset(deadline), since, until))
 
     def sweep(self, deadline: Deadline, send_once: SendOnce) -> None:
         from headrace.airflow.audit import Audit  # A cold start for a batch does not pay for it.
