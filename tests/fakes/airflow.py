@@ -148,7 +148,7 @@ class Airflow:
             (f"GET /{assets}/events", lambda: self._list_events(assets[:-1], query)),
             (r"GET /assets/(\d+)/queuedEvents", lambda asset_id: self._queue(None, int(asset_id), query)),
             (r"GET /dags/([^/]+)/datasets/queuedEvent", lambda dag_id: self._queue(dag_id, None, query)),
-            (r"GET /dags", lambda: _page(self._readable(self.dags.values()), "dags", query)),
+            (r"GET /dags", lambda: _page(self._listed_dags(), "dags", query)),
             (r"GET /dags/([^/]+)", lambda dag_id: self._one([self.dags.get(dag_id)])),
             (r"GET /dags/([^/]+)/details", self._details),
             (r"POST /dags/([^/]+)/dagRuns", lambda dag_id: self._post_run(dag_id, body)),
@@ -176,6 +176,10 @@ class Airflow:
 
     def _one(self, entries):
         return (200, entries[0]) if any(entries) else (404, {})
+
+    def _listed_dags(self):
+        since_3_4 = {"scheduling_state": "active"} if self.version >= (3, 4) else {}
+        return [since_3_4 | dag for dag in self._readable(self.dags.values())]
 
     def _details(self, dag_id):
         if dag_id not in self.dags:

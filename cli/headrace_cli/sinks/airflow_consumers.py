@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from headrace.airflow.api import Api, Asset
-from headrace.airflow.readiness import obstacle_to
 from headrace.airflow.consumers import Consumers, Status
+from headrace.airflow.readiness import obstacle_to
 from headrace.model.identity import Scope
 from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace.state.ledger import Account, LedgerStore
 from headrace_cli.operations.doctor.findings import Visit
 
 _MOST_NAMED = 5
+_STOPPED = (Status.PAUSED, Status.BROKEN, Status.REMOVED)
 
 
 def check(visit: Visit, api: Api, sink: AirflowAssetSink, asset: Asset) -> None:
@@ -20,7 +21,7 @@ def check(visit: Visit, api: Api, sink: AirflowAssetSink, asset: Asset) -> None:
         accounts = _accounts(visit, sink)
         _misses(visit, accounts)
     _readiness(visit, consumers, accounts, sink, asset)
-    if api.version() >= (3, 0):
+    if api.major > 2:
         _references(visit, api, consumers, {asset.name.rstrip("/"), asset.uri.rstrip("/")})
     if consumers.queues_each_event:
         _order(visit, api, asset)
@@ -47,7 +48,7 @@ def _readiness(
     visit: Visit, consumers: Consumers, accounts: Mapping[str, Account], sink: AirflowAssetSink, asset: Asset
 ) -> None:
     by_status = {status: [dag for dag in asset.consumers if consumers.status(dag) is status] for status in Status}
-    stopped = [dag for dag in asset.consumers if consumers.status(dag) not in (Status.RUNNING, Status.PARTITIONED)]
+    stopped = [dag for dag in asset.consumers if consumers.status(dag) in _STOPPED]
     if obstacle := obstacle_to(asset, consumers, accounts, holds=sink.when_paused == "hold"):
         if len(stopped) == len(asset.consumers) > 0:
             visit.problem(
@@ -60,8 +61,10 @@ def _readiness(
         visit.warning(f"no DAG is known to be scheduled on {sink.asset}; those that use Asset.ref are not listed")
     elif stopped:
         visit.warning(f"paused or broken, so starting no run for {sink.asset}: {', '.join(stopped)}")
-    else:
-        visit.ok(f"{sink.asset} schedules {', '.join(by_status[Status.RUNNING])}")
+    elif running := by_status[Status.RUNNING]:
+        visit.ok(f"{sink.asset} schedules {', '.join(running)}")
+    if hidden := by_status[Status.HIDDEN]:
+        visit.warning(f"the Airflow user may not read {', '.join(hidden)}; a team's DAG needs the user in its team")
     if partitioned := by_status[Status.PARTITIONED]:
         visit.warning(
             f"partitioned, so getting none of this route's events, which have no key: {', '.join(partitioned)}"

@@ -1,6 +1,5 @@
 """The few things that Headrace asks of Airflow, in both versions of its API."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from itertools import chain
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from headrace.airflow.client import Client, NotFound
+from headrace.airflow.client import Client, Forbidden, ForeignNotFound, NotFound
 from headrace.airflow.transport import Query
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
@@ -52,7 +51,7 @@ class Api(ABC):
     assets: ClassVar[str]
     """What this version calls assets."""
     run_time: ClassVar[str]
-    has_teams: ClassVar[bool]
+    major: ClassVar[int]
 
     def __init__(self, client: Client, deadline: Deadline, landmarks: Landmarks | None = None) -> None:
         """A search for events begins at `landmarks`, and adds what it sees."""
@@ -78,11 +77,9 @@ class Api(ABC):
     @abstractmethod
     def post_run(self, dag_id: str, run_id: str, conf: Entry) -> None: ...
 
-    def version(self) -> tuple[int, int]:
-        text = self._client.get("/version", {}, self._deadline).get("version")
-        if not (found := re.match(r"(\d+)\.(\d+)", str(text))):
-            raise NotNow("Airflow did not say which version it is; check what stands in front of it")
-        return int(found[1]), int(found[2])
+    @abstractmethod
+    def queues_each_event(self) -> bool:
+        """Whether this is Airflow 3.4 or later."""
 
     def newest_event(self, asset: Asset) -> Stored | None:
         return next(map(_event, self._events(asset, {"order_by": "-timestamp"}, limit=1)), None)
@@ -94,10 +91,8 @@ class Api(ABC):
                 return self._client.get(path, {}, self._deadline)
         except NotFound:
             return None
-        except NotNow as error:
-            if _is_forbidden(error):
-                return {}
-            raise
+        except Forbidden:
+            return {}
         dags = self._client.listing("/dags", {"dag_id_pattern": dag_id}, "dags", self._deadline)
         return next((dag for dag in dags if dag["dag_id"] == dag_id), None)
 
@@ -109,10 +104,8 @@ class Api(ABC):
         try:
             path = f"/dags/{quote(dag_id)}/details"
             return self._client.get(path, {}, self._deadline) if self._fits(path) else None
-        except NotNow as error:
-            if isinstance(error, NotFound) or _is_forbidden(error):
-                return None
-            raise
+        except (NotFound, Forbidden):
+            return None
 
     def runs(self, dag_id: str, since: float, until: float) -> Iterator[Stored]:
         """Oldest first."""
@@ -158,6 +151,11 @@ class Api(ABC):
             return list(self._client.get(path, query, self._deadline)["queued_events"])
         except NotFound:
             return []
+        except ForeignNotFound:
+            # Up to 3.0 an empty queue is a 404, whose page a proxy may replace. A mistake there costs one wake-up.
+            if self.queues_each_event():
+                raise
+            return []
 
     def _fits(self, path: str) -> bool:
         return len(path) <= self._client.transport.longest_path
@@ -168,10 +166,15 @@ class ApiV2(Api):
 
     assets = "assets"
     run_time = "run_after"
-    has_teams = True
+    major = 3
 
     def find_asset(self, name: str) -> Asset | None:
         return self._search("name", name) or self._search("uri", name)
+
+    def queues_each_event(self) -> bool:
+        # A gateway may keep /version to itself. This field came with the same release.
+        dag = next(self._client.listing("/dags", {}, "dags", self._deadline, limit=1), {})
+        return "scheduling_state" in dag
 
     def post_event(self, asset: Callable[[], Asset], extra: Entry) -> Stored:
         return _event(
@@ -198,10 +201,13 @@ class ApiV1(Api):
 
     assets = "datasets"
     run_time = "execution_date"
-    has_teams = False
+    major = 2
 
     def find_asset(self, name: str) -> Asset | None:
         return self._search("uri", name)
+
+    def queues_each_event(self) -> bool:
+        return False
 
     def post_event(self, asset: Callable[[], Asset], extra: Entry) -> Stored:
         return _event(
@@ -266,10 +272,6 @@ class ApiV1(Api):
 
 def api_for(client: Client, deadline: Deadline, landmarks: Landmarks | None = None) -> Api:
     return (ApiV1 if client.major_version(deadline) == 2 else ApiV2)(client, deadline, landmarks)
-
-
-def _is_forbidden(error: NotNow) -> bool:
-    return str(error).startswith("Airflow answered 403 ")
 
 
 def _event(event: Entry) -> Stored:

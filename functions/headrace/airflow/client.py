@@ -33,6 +33,14 @@ class NotFound(NotNow):
     """Airflow itself answered 404."""
 
 
+class ForeignNotFound(NotNow):
+    """The answer was 404, and may have come from a proxy."""
+
+
+class Forbidden(NotNow):
+    """The answer was 403."""
+
+
 class Conflict(NotNow):
     """Airflow itself answered 409."""
 
@@ -112,7 +120,7 @@ class Client:
             return reply
         if reply.status == 404 and (path.count("/") == 1 or _is_foreign(reply)):
             self.transport.forget()  # The path is unknown, so this may no longer be the API version that we knew.
-            raise NotNow(_foreign_answer(reply, path))
+            raise ForeignNotFound(_foreign_answer(reply, path))
         if _is_foreign(reply):
             return NotNow(_foreign_answer(reply, path))
         if reply.status in _FIXES:
@@ -157,7 +165,7 @@ def _foreign_answer(reply: Reply, path: str) -> str:
 
 def _refusal(reply: Reply, path: str, sent: object = None) -> NotNow:
     message = f"Airflow answered {reply.status} for {path}"
-    kind = {404: NotFound, 409: Conflict}.get(reply.status, NotNow)
+    kind = {403: Forbidden, 404: NotFound, 409: Conflict}.get(reply.status, NotNow)
     if reply.status in _FIXES:
         return kind(f"{message}; {_FIXES[reply.status]}")
     reason = reason_in(reply.body, sent) if reply.status < 500 and is_own_refusal(reply) else ""

@@ -56,7 +56,7 @@ class Consumers:
 
     @cached_property
     def queues_each_event(self) -> bool:
-        return self._api.version() >= (3, 4)
+        return self._api.queues_each_event()
 
     def status(self, dag_id: str) -> Status:
         return status_of(self._dag(dag_id))

@@ -46,7 +46,7 @@ class Delivery:
         by_lane = _by_lane(records, unwanted)
         claim, lanes = self._claim(list(by_lane), deadline)
         self._read_back(lanes, deadline)
-        repeats = {record for name, lane in lanes.items() for record in self._take_repeats(name, lane, by_lane[name])}
+        repeats = {one for name, lane in lanes.items() for one in self._take_repeats(name, lane, by_lane[name], wanted)}
         skipped = unwanted | repeats
         # If this raises, there is no commit: the lanes stay claimed and open, as after a kill.
         sent = Sending(self.sink, lanes, reject, self._services, deadline).run(
@@ -100,21 +100,22 @@ class Delivery:
             except NotNow as cause:
                 self._report(f"the read-back is not finished: {cause}", 0)
 
-    def _take_repeats(self, name: Lane, lane: ClaimedLane, records: Sequence[Record]) -> Sequence[Record]:
+    def _take_repeats(self, name: Lane, lane: ClaimedLane, records: list[Record], wanted: Wanted) -> list[Record]:
         """The records that the sink already has. Stops a lane on which they only seem to be repeats."""
         progress = lane.checkpoint.progress
         if not progress.ahead and records[0].mark > progress.position:
-            return ()
+            return []
         covered = [record for record in records if lane.covers(record)]
         if name.is_message or name.replay:
             return covered
-        if not any(lane.checkpoint.is_older_than(record.source.timestamp) for record in covered):
+        # A record that is not wanted can be acknowledged without a checkpoint, which then has not seen its time.
+        if not any(lane.checkpoint.is_older_than(record.source.timestamp) for record in covered if record in wanted):
             lane.note_repeat()
             return covered
         if lane.state is LaneState.CLEAR:
             lane.stop()
             self._report_stop(name)
-        return ()
+        return []
 
     def _pending(
         self, records: Sequence[Record], wanted: Wanted, lanes: Lanes, skipped: set[Record]

@@ -3,8 +3,8 @@
 import pytest
 
 from headrace.model.errors import BatchIncomplete
-from headrace.testing import Message, kafka_event
-from tests.function.routes import ASSET, DAG_RUN, DONE, KAFKA, both_airflows, in_asset, in_runs
+from headrace.testing import Message, kafka_event, kinesis_event
+from tests.function.routes import ASSET, DAG_RUN, DONE, KAFKA, KINESIS, both_airflows, failed, in_asset, in_runs
 
 
 def written(values, at):
@@ -40,3 +40,16 @@ def test_new_records_at_old_offsets_stop_the_lane_however_soon_they_come(world, 
         function(written("xyz", start + 0.001))
     assert (in_asset(world), world.counts["StoppedLanes"]) == (list("abc"), 1)
     assert "truncated" in str(world.log)
+
+
+def test_a_later_timestamp_on_a_record_that_the_sink_never_wanted_stops_no_lane(world, deploy):
+    """It was acknowledged during a pause, and so no checkpoint has seen its time."""
+    function, now = deploy(KINESIS, ASSET, "where = \"data == 'wanted'\""), world.clock.now()
+    wanted = Message("wanted", timestamp=now)
+    both = kinesis_event([Message("other", timestamp=now + 0.003), wanted])
+    world.airflow.dags["consumer"]["is_paused"] = True
+    assert failed(function(both)) == [1]
+    world.airflow.dags["consumer"]["is_paused"] = False
+    world.clock.sleep(10)
+    assert [function(kinesis_event([wanted], start=1)), function(both)] == [DONE, DONE]
+    assert in_asset(world) == ["wanted"]

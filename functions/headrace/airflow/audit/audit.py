@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from headrace.airflow.api import Api, Asset, Landmarks, api_for
-from headrace.airflow.readiness import active
 from headrace.airflow.audit.events import Events
 from headrace.airflow.audit.mending import Mending, Posts, Unaccounted
 from headrace.airflow.audit.roster import update_roster
 from headrace.airflow.audit.survey import Survey
 from headrace.airflow.client import Client
 from headrace.airflow.consumers import Consumers
+from headrace.airflow.readiness import active
 from headrace.model import counters
 from headrace.model.deadline import Deadline, call_timeout
 from headrace.model.errors import NotNow

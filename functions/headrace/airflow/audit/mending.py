@@ -235,7 +235,8 @@ class Mending:
         for dag in dags:
             account = self._accounts[dag]
             self._posted_for.add(dag)
-            ignores_us = self._events.api.has_teams and self._ignored(posted, dag)
+            # Airflow 2 has no teams, and MWAA cannot always show its queue.
+            ignores_us = self._events.api.major > 2 and self._ignored(posted, dag)
             if ignores_us and status_of(self._events.api.dag(dag)) is not Status.RUNNING:
                 ignores_us, account.woken_for = account.ignores_us, 0
             if ignores_us and not account.ignores_us:

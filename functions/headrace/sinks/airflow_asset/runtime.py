@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from headrace.airflow.api import Asset, Stored, api_for
-from headrace.airflow.readiness import Readiness
 from headrace.airflow.client import NotFound
+from headrace.airflow.readiness import Readiness
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
