@@ -1,12 +1,18 @@
 """The JSON Schema of route files, made from the route model. It knows each key's usual spelling only."""
 
 import json
-from typing import Any, get_args
+import re
+from typing import Any
 
 import msgspec
 
-from headrace.route import model
+from headrace.route.components import config_classes
 from headrace.route.watcher_keys import ALWAYS_TRUE, POLLER_KEYS
+from headrace_cli.route_reference import TopLevel, describe, tables
+
+_SCHEME_MEANING = "The word that Airflow's watcher has for `type`, which is accepted in its place."
+_POLLER_MEANING = "This only steers Airflow's own poller. It is accepted, and has no effect here."
+_ALWAYS_TRUE_MEANING = "Lambda always does this once a record is delivered, so only `true` is accepted."
 
 SCHEMA_FILE = ".route.schema.json"
 """The leading dot keeps it out of the function's bundle."""
@@ -14,33 +20,34 @@ SCHEMA_LINE = f"#:schema ./{SCHEMA_FILE}"
 """At the top of a route file, it points Taplo, Tombi and the editors that use them at the schema."""
 
 
-class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """A Headrace route: one source, any filters, and one or more sinks."""
-
-    name: model.Name | None = None
-    source: model.SourceConfig
-    filters: tuple[model.FilterConfig, ...] = ()
-    sink: model.SinkConfig
-    function: model.Function | None = None
-
-
 def schema_text() -> str:
-    definitions = _for_toml(msgspec.json.schema(_File)["$defs"])
-    top = definitions.pop(_File.__name__)
-    for source in get_args(model.SourceConfig):
+    definitions = _for_toml(msgspec.json.schema(TopLevel)["$defs"])
+    for name, table in tables().items():
+        if name in definitions:
+            _describe(definitions[name], table)
+    top = definitions.pop(TopLevel.__name__)
+    for source in config_classes("sources").values():
         _add_watcher_keys(definitions[source.__name__])
-    sink = top["properties"]["sink"]
-    top["properties"]["sink"] = {"anyOf": [*sink["anyOf"], {"type": "array", "items": sink, "minItems": 1}]}
+    sinks = top["properties"]["sink"]["anyOf"]
+    sinks.append({"type": "array", "items": {"anyOf": sinks.copy()}, "minItems": 1})
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Headrace route"}
     return json.dumps(top | head | {"definitions": definitions}, indent=2, sort_keys=True) + "\n"
+
+
+def _describe(definition: dict[str, Any], table: Any) -> None:
+    keys = definition["properties"]
+    for key in msgspec.structs.fields(table):
+        keys[key.name]["description"] = re.sub(r"\[([^]]+)]\([^)]+\)", r"\1", describe(table, key))  # without links
+    if "type" in keys:
+        keys["type"]["description"] = definition.get("description", "")
 
 
 def _add_watcher_keys(source: dict[str, Any]) -> None:
     keys = source["properties"]
     tag = keys["type"]["enum"][0]
-    keys["scheme"] = {"enum": [tag.lower(), tag], "description": "the watcher's word for type"}
-    keys |= {key: {"description": "only steers Airflow's poller, and has no effect here"} for key in POLLER_KEYS}
-    keys |= {key: {"const": True} for key in ALWAYS_TRUE}
+    keys["scheme"] = {"enum": [tag.lower(), tag], "description": _SCHEME_MEANING}
+    keys |= {key: {"description": _POLLER_MEANING} for key in POLLER_KEYS}
+    keys |= {key: {"const": True, "description": _ALWAYS_TRUE_MEANING} for key in ALWAYS_TRUE}
     source["required"].remove("type")
     source["anyOf"] = [{"required": ["type"]}, {"required": ["scheme"]}]
 

@@ -1,6 +1,7 @@
 """`headrace schema`, which editors and other tools read."""
 
 import json
+import re
 from pathlib import Path
 
 from headrace_cli.route_schema import schema_text
@@ -21,3 +22,14 @@ def test_only_descriptions_differ_from_the_snapshot(tmp_path):
     schema = without_descriptions(json.loads(schema_text()))
     (fresh := tmp_path / SNAPSHOT.name).write_text(json.dumps(schema, indent=1) + "\n")
     assert schema == json.loads(SNAPSHOT.read_text()), f"if the change is meant, copy {fresh} to {SNAPSHOT}"
+
+
+def test_every_key_is_described_in_whole_sentences():
+    schema = json.loads(schema_text())
+    descriptions = {
+        f"{name}.{key}": node.get("description", "")
+        for name, table in {"route": schema, **schema["definitions"]}.items()
+        for key, node in table["properties"].items()
+    }
+    assert len(descriptions) > 100
+    assert [key for key, text in descriptions.items() if not re.fullmatch(r"[A-Z`].{10,}\.", text)] == []

@@ -1,57 +1,42 @@
-"""docs/routes.md names every key of the route model, with its default, and no key that the model lacks."""
+"""docs/routes.md has every key as the code describes it, and its other facts agree with the code."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
 from typing import get_args
 
-import msgspec
 import pytest
 
+from headrace.decoders.config import PlainDecoderName
 from headrace.model import limits
-from headrace.route import defaults, load_route, model, watcher_keys
+from headrace.route import defaults, load_route, watcher_keys
+from headrace.sources.config import BATCH_SIZE
+from headrace.sources.sqs.config import MAX_CONCURRENCY
+from headrace_cli.route_reference import own_keys, tables, with_tables
 
 PAGE = (Path(__file__).parents[2] / "docs" / "routes.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ ([^\n]+)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
-SHARED = {model.Source: "Every source", model.Sink: "Every sink", model.AirflowSink: "Both Airflow sinks"}
-TABLES = [
-    table
-    for table in get_args(model.SourceConfig | model.DecoderConfig | model.FilterConfig | model.SinkConfig)
-    if isinstance(table, type)
-]
-SET_ELSEWHERE = {
-    "batch_size": defaults.BATCH_SIZE,
-    "max_concurrency": defaults.SQS_MAX_CONCURRENCY,
-    "memory_mb": defaults.MEMORY_MB,
-}
 
 
-def documented(table):
-    """The default of each key, from the table's own section and those that it shares."""
-    name = "[function]" if table is model.Function else table.__struct_config__.tag
-    [own] = [title for title in SECTIONS if f"`{name}`" in title]
-    text = "".join(SECTIONS[title] for title in [own, *(SHARED[base] for base in table.__mro__ if base in SHARED)])
-    rows = re.findall(r"^\| (`[^|]+`) \|([^|]*)\|", text, re.MULTILINE)
-    return {key: default.strip() for keys, default in rows for key in re.findall(r"`(\w+)`", keys) if key != "type"}
+def test_the_tables_are_up_to_date():
+    assert with_tables(PAGE) == PAGE, "run make docs"
 
 
-@pytest.mark.parametrize("table", [*TABLES, model.Function], ids=lambda table: table.__name__)
-def test_keys_and_defaults(table):
-    found, fields = documented(table), msgspec.structs.fields(table)
-    if table is model.AvroDecoder:
-        del found["message"]  # it shares its section with Protobuf
-    assert set(found) == {field.name for field in fields}
-    for field in fields:
-        default = SET_ELSEWHERE.get(field.name, field.default)
-        if field.required:
-            assert found[field.name] == ""
-        elif isinstance(default, str | int | float):
-            assert found[field.name] in (f"`{default}`", f"`{json.dumps(default)}`"), field.name
+def test_every_key_is_in_a_table():
+    shown = " ".join(re.findall(r"<!-- keys of (.*) -->", PAGE)).split()
+    assert sorted(shown) == sorted(name for name, table in tables().items() if own_keys(table))
+
+
+@pytest.mark.parametrize(
+    ("key", "default"),
+    [("batch_size", BATCH_SIZE), ("max_concurrency", MAX_CONCURRENCY), ("memory_mb", defaults.MEMORY_MB)],
+)
+def test_a_default_that_is_filled_in_later_is_described_as_it_is(key, default):
+    assert re.search(rf"(?m)^\| `{key}` .*The default is {default}\. ", PAGE)
 
 
 def test_decoders_and_watcher_keys_are_named():
-    assert [name for name in get_args(model.PlainDecoderName) if f"`{name}`" not in SECTIONS["Decoders"]] == []
+    assert [name for name in get_args(PlainDecoderName) if f"`{name}`" not in SECTIONS["Decoders"]] == []
     keys = [*watcher_keys.POLLER_KEYS, *watcher_keys.ALWAYS_TRUE]
     assert [key for key in keys if f"`{key}`" not in SECTIONS["Every source"]] == []
 
