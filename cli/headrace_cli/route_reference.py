@@ -18,7 +18,7 @@ import msgspec
 from headrace.config.values import Name
 from headrace.decoders.config import DecoderConfig
 from headrace.route import components
-from headrace.route.model import Function
+from headrace.route.route import Function
 from headrace.route.tables import wanted
 
 _GENERATED = re.compile(r"(<!-- (keys|types) of ([\w ]+) -->\n)\n?(?:\|.*\n)*")
@@ -43,7 +43,7 @@ class TopLevel(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 def tables() -> dict[str, Any]:
     """The class of every table that a route file can have, and those from which they inherit keys, by their names."""
     typed = get_args(components.AnySource | components.AnyFilter | components.AnySink | DecoderConfig)
-    classes = [TopLevel, Function, *filter(inspect.isclass, typed)]
+    classes: list[type] = [TopLevel, Function, *filter(inspect.isclass, typed)]
     return {base.__name__: base for table in classes for base in table.__mro__ if issubclass(base, msgspec.Struct)}
 
 
@@ -59,10 +59,15 @@ def describe(table: Any, key: msgspec.structs.FieldInfo) -> str:
     for statements in pairwise(definition.body):
         match statements:
             case ast.AnnAssign(target=ast.Name(id=key.name)), ast.Expr(value=ast.Constant(value=str(docstring))):
-                form = wanted(msgspec.inspect.type_info(key.type))
-                tells_more = re.search(r"\d|such as|not its value", form) and not form.startswith(("one of", "a table"))
-                return " ".join(docstring.split()) + (f" Write {form}." if tells_more else "")
+                return " ".join([*docstring.split(), *_form(key, docstring)])
     return ""
+
+
+def _form(key: msgspec.structs.FieldInfo, docstring: str) -> list[str]:
+    """What an error would ask for, if that is a range or an example. A docstring explains its choices itself."""
+    form = wanted(msgspec.inspect.type_info(key.type))
+    tells_more = re.search(r"\d|such as|not its value", form) and not re.search("one of|a table", form)
+    return [f"Write {form}."] if tells_more and "such as" not in docstring else []
 
 
 def with_tables(page: str) -> str:

@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from headrace.route import model, read_route
+from headrace.route import components, read_route
 from tests.examples.runner import run_example
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,4 +28,4 @@ def test_an_example_is_listed_and_draws_no_note(file):
 def test_every_source_filter_and_sink_has_an_example():
     routes = [read_route(file)[0] for file in FILES]
     shown = {type(table) for route in routes for table in (route.source, *route.filters, *route.sinks)}
-    assert shown == set(get_args(model.SourceConfig | model.FilterConfig | model.SinkConfig))
+    assert shown == set(get_args(components.AnySource | components.AnyFilter | components.AnySink))

@@ -30,7 +30,8 @@ class SchemaDecoder(Table, frozen=True, kw_only=True):
     """The path of a schema file, from the route file's folder. It is Avro's JSON, a `.proto` file, or the output of
     `protoc --include_imports --descriptor_set_out`. It is required unless a registry is used."""
     registry_url: Annotated[HttpUrl, tidied(lambda url: url.strip().rstrip("/"))] | None = None
-    """The address of a schema registry that has Confluent's API. References to other subjects are followed."""
+    """The address of a schema registry that has Confluent's API, such as "https://registry.example.com". References
+    to other subjects are followed."""
     secret: Secret | None = None
     """The login for `registry_url`. The secret holds JSON with `username` and `password`, or with `token`."""
     registry: Text | None = None

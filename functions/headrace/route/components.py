@@ -22,21 +22,13 @@ def config_classes(kind: str) -> dict[str, Any]:
 
 
 if TYPE_CHECKING:
-    from headrace.filters.map.config import MapFilter
-    from headrace.filters.python.config import PythonFilter
-    from headrace.filters.rollback_buffer.config import RollbackBufferFilter
-    from headrace.filters.where.config import WhereFilter
-    from headrace.sinks.airflow_asset.config import AirflowAssetSink
-    from headrace.sinks.airflow_dag_run.config import AirflowDagRunSink
-    from headrace.sinks.aws_s3.config import AwsS3Sink
-    from headrace.sinks.aws_sqs.config import AwsSqsSink
-    from headrace.sources.kafka.config import KafkaSource
-    from headrace.sources.kinesis.config import KinesisSource
-    from headrace.sources.sqs.config import SqsSource
+    from headrace.filters.config import FilterConfig
+    from headrace.sinks.config import SinkConfig
+    from headrace.sources.config import SourceConfig
 
-    AnySource = KinesisSource | SqsSource | KafkaSource
-    AnyFilter = WhereFilter | MapFilter | PythonFilter | RollbackBufferFilter
-    AnySink = AirflowAssetSink | AirflowDagRunSink | AwsSqsSink | AwsS3Sink
+    AnySource = SourceConfig
+    AnyFilter = FilterConfig
+    AnySink = SinkConfig
 else:
 
     def __getattr__(name: str) -> Any:

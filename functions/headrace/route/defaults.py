@@ -2,11 +2,8 @@
 
 from headrace.route.route import Route
 from headrace.sources.config import BATCH_SIZE as BATCH_SIZE
-from headrace.sources.sqs.config import FIFO_BATCH_SIZE as FIFO_BATCH_SIZE
-from headrace.sources.sqs.config import MAX_CONCURRENCY, SqsSource
 
 MEMORY_MB = 1024
-SQS_MAX_CONCURRENCY = MAX_CONCURRENCY
 
 
 def batch_size(route: Route) -> int:
@@ -21,7 +18,3 @@ def batch_window_seconds(route: Route) -> int | None:
 
 def memory_mb(route: Route) -> int:
     return route.function.memory_mb or MEMORY_MB
-
-
-def max_concurrency(source: SqsSource) -> int:
-    return source.concurrency
