@@ -60,7 +60,7 @@ def test_web_login_passes_by_invoke_rest_api_and_the_task_helper_restores_the_or
     assert [record for run in runs for record in run["from_helper"]] == route.sent
 
 
-def test_a_dag_run_per_batch(rig):
+def test_a_batch_starts_one_dag_run(rig):
     route = rig.route("run_per_batch", "kinesis", "mwaa", dag_id="run_per_batch")
     route.deliver(25)
     route.deliver(5)
