@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
 
     The longest start first, so that the short ones can even out the processes at the end.
     """
-    slow_folders = {folder_of(item) for item in items if item.get_closest_marker("slow")}
+    slow_folders = {folder_of(item) for item in items if item.get_closest_marker("slow")} | {"simulation"}
     items.sort(key=lambda item: (folder_of(item) != "e2e", folder_of(item) not in slow_folders))
     for item in items:
         airflow = item.callspec.params.get("shared_rig", "") if hasattr(item, "callspec") else ""

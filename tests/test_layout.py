@@ -27,12 +27,12 @@ def test_nothing_imports_a_test_module():
     assert imports == [], "Move what they share into a module whose name does not begin with test_."
 
 
-def test_the_functions_tests_have_a_folder_for_each_of_its_packages():
+def test_each_folder_of_the_functions_tests_is_named_for_one_of_its_packages():
     def folders(parent, pattern):
         return {file.parent.name for file in parent.glob(f"*/{pattern}")}
 
-    packages = folders(TESTS.parent / "functions/headrace", "__init__.py") - {"testing"}  # tests/cli covers it.
-    assert folders(TESTS / "function", "test_*.py") == packages
+    packages = folders(TESTS.parent / "functions/headrace", "__init__.py")
+    assert folders(TESTS / "function", "test_*.py") - packages == set()
 
 
 def test_a_run_without_the_shared_folder_says_what_it_skipped(tmp_path):

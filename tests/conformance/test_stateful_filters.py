@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from headrace.filters.base import Filter
+from headrace.filters.base import Filter, StatefulFilter
 from headrace.filters.rollback_buffer.intake import ChainIntake
 from headrace.filters.rollback_buffer.runtime import RollbackBuffer
 from headrace.model.loading import component_names, load_subclass
@@ -24,7 +24,7 @@ ordered_sources = each("source", {name: SOURCES[name] for name in ("kinesis-plai
 
 
 def keeps_state(name):
-    return load_subclass(f"headrace.filters.{name}.runtime", Filter).stateful
+    return issubclass(load_subclass(f"headrace.filters.{name}.runtime", Filter), StatefulFilter)
 
 
 @pytest.mark.parametrize("name", [name for name in component_names("filters") if keeps_state(name)])
