@@ -33,7 +33,7 @@ class SchemaDecoder(Table, frozen=True, kw_only=True):
     """The address of a schema registry that has Confluent's API, such as "https://registry.example.com". References
     to other subjects are followed."""
     secret: Secret | None = None
-    """The login for `registry_url`. The secret holds JSON with `username` and `password`, or with `token`."""
+    """The login for `registry_url`. The secret has JSON with `username` and `password`, or with `token`."""
     registry: Text | None = None
     """The name of the Glue registry that schemas must come from. With `framing = "glue"`, Glue is asked unless the
     table has a `schema` and no `registry`."""

@@ -29,10 +29,10 @@ class AirflowSink(SinkConfig, frozen=True, kw_only=True):
     url: Annotated[HttpUrl, rewritten(r"(.+?)(?:/api/v[12])?/*", r"\1")] | None = None
     """The address of any Airflow's web server. It may have a path prefix."""
     secret: Secret | None = None
-    """The login, which is required with `url`. The secret holds JSON with `username` and `password`, or with `token`.
-    For a gateway it may also hold `headers`, an object of strings that is sent with every request."""
+    """The login, which is required with `url`. The secret has JSON with `username` and `password`, or with `token`.
+    For a gateway it may also have `headers`, an object of strings that is sent with every request."""
     root_ca_secret: Secret | None = None
-    """With `url`, a secret that holds the certificate of a private certificate authority, as PEM text or as JSON with
+    """With `url`, a secret that has the certificate of a private certificate authority, as PEM text or as JSON with
     `certificate`. Only that authority is then trusted."""
     max_event_bytes: Annotated[int, Meta(ge=1000, le=4_000_000)] = 1_000_000
     """The size at which a batch is cut into several events or runs. On Airflow 2 it is cut at 900,000 at the latest. A

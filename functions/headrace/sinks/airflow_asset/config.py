@@ -15,10 +15,10 @@ class AirflowAssetSink(AirflowSink, frozen=True, kw_only=True, tag="AirflowAsset
     asset: Text
     """The asset's name or URI. In Airflow 2, it is the dataset's URI."""
     batch: bool = False
-    """For Kafka, whether an event holds a `message_batch` of several values, rather than one value."""
+    """For Kafka, whether an event has a `message_batch` of several values, rather than one value."""
     wake: bool | None = None
     """Whether to post a wake-up event when Airflow has left events without a run. By default it is on wherever events
-    hold batches. A wake-up has an empty `message_batch`. On Kafka without `batch` it has no `payload`, which your
+    have batches. A wake-up has an empty `message_batch`. On Kafka without `batch` it has no `payload`, which your
     tasks must expect."""
     when_paused: Literal["hold", "deliver"] = "hold"
     """With `hold`, records stay in the source while all the asset's DAGs are paused, or while [a DAG that would never

@@ -41,10 +41,10 @@ class KafkaSource(SourceConfig, frozen=True, kw_only=True, tag="Kafka"):
     default is `scram` if there is a `secret`, and otherwise `iam` on MSK and `none` elsewhere. With
     `bootstrap_servers`, `iam` reads an MSK cluster in another account or behind a custom domain."""
     secret: Secret | None = None
-    """The secret that holds the login or the client certificate. It must be in the Region that the route is deployed
+    """The secret that has the login or the client certificate. It must be in the Region that the route is deployed
     in."""
     root_ca_secret: Secret | None = None
-    """The secret that holds the certificate of the authority (CA) that signed the self-managed brokers' own."""
+    """The secret that has the certificate of the authority (CA) that signed the self-managed brokers' own."""
     subnet_ids: Ids = ()
     """The subnets from which Lambda reaches self-managed brokers."""
     security_group_ids: Ids = ()
