@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test e2e lint quick coverage simulate bench install hooks lock
+.PHONY: run test e2e lint quick coverage simulate bench docs install hooks lock
 
 run: .venv/installed ## The demo: three sources into a real Airflow and a FIFO queue; AIRFLOW=3.4.0 chooses the release
 	@$(BIN)/headrace demo $(if $(AIRFLOW),--airflow-version $(AIRFLOW))
@@ -25,6 +25,11 @@ simulate: .venv/installed ## 100,000 seeded histories with faults, or HISTORIES=
 bench: .venv/installed ## Headrace beside its peers, or ONLY=name; PUBLISH=1 then writes the results into the docs
 	@$(BIN)/python -m benchmarks $(ONLY)
 	$(if $(PUBLISH),@$(BIN)/python -m benchmarks --publish)
+
+docs: .venv/installed ## Write the route reference from the code, and the README's figures from docs/performance.md
+	$(BIN)/python -m headrace_cli.route_reference docs/routes.md
+	$(BIN)/python -c 'from pathlib import Path; from benchmarks.headlines import fill_readme; readme = Path("README.md"); \
+		readme.write_text(fill_readme(readme.read_text(), Path("docs/performance.md").read_text()))'
 
 lint: .venv/installed
 	$(BIN)/ruff check .
