@@ -37,6 +37,15 @@ def test_dags_that_would_not_get_the_events_are_named(aws, stream):
     assert "problem: by_name is scheduled on Asset.ref, so this Airflow gives its runs no events" in by_ref
 
 
+def test_a_teams_dag_that_the_user_may_not_read_is_named(aws, stream):
+    write_route(stream, ASSET)
+    aws.airflow.habits["audit"].hidden = True
+    (beside_another,) = troubles()
+    assert "warning: the Airflow user may not read audit" in beside_another
+    aws.airflow.habits["load"].hidden = True
+    assert "stay in the source: the route's user may not read load" in troubles(code=1)[0]
+
+
 def test_on_airflow_3_4_a_draining_dag_and_parallel_runs_are_named(aws, stream):
     write_route(stream, ASSET)
     aws.airflow.minor = 4
