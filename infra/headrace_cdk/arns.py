@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from headrace.config.queues import region_of_queue
+from headrace.config.queues import NamesQueue
 
 NamedResource = tuple[str, str]
 """Its kind, such as "queue", and its name."""
@@ -27,8 +27,8 @@ def place_of_arn(arn: str) -> Place:
     return Place(account, region)
 
 
-def place_of_queue(url: str | None, region: str | None) -> Place:
-    return Place(url.split("/")[-2] if url else None, region_of_queue(url) or region)
+def place_of_queue(queue: NamesQueue) -> Place:
+    return Place(queue.written_url and queue.written_url.split("/")[-2], queue.queue_region)
 
 
 def place_of_source(source: Any) -> Place:

@@ -45,24 +45,8 @@ def grant_decoders(policy: Policy, route: Route) -> None:
                 policy.allow("glue", "GetSchemaVersion", ["*"], wildcard=reason)
 
 
-def grant_keys(
-    policy: Policy,
-    route: Route,
-    named: Sequence[str],
-    *,
-    reads: Sequence[str],
-    writes: Sequence[str],
-    sinks_encrypt: bool,
-) -> None:
-    """Key ARNs: `named` by the user for any purpose, or known to encrypt what the route `reads` or `writes`."""
-    named = [
-        *named,
-        *(key if key.startswith("arn:") else policy.arn("kms", f"key/{key}") for key in route.function.kms_keys),
-    ]
-    if sinks_encrypt:
-        writes = [*writes, *named]
-    else:
-        reads = [*reads, *named]
+def grant_keys(policy: Policy, reads: Sequence[str], writes: Sequence[str]) -> None:
+    """The ARNs of the KMS keys that encrypt what the route reads, and what it writes."""
     if reads:
         policy.allow("kms", "Decrypt", reads)
     if writes:

@@ -13,9 +13,8 @@ from headrace.route import Route
 from headrace_cdk.arns import Place
 from headrace_cdk.checks import RouteFile
 from headrace_cdk.constructs.resources import StandIn
-from headrace_cdk.sinks.base import SinkInfra
-from headrace_cdk.sources import source_infra
-from headrace_cdk.sources.base import SourceInfra
+from headrace_cdk.sinks import SinkInfra
+from headrace_cdk.sources import SourceInfra, source_infra
 
 
 class Cluster(Protocol):

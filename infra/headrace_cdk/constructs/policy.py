@@ -49,6 +49,9 @@ class Policy:
     def objects(self, bucket: str, prefix: str = "") -> str:
         return self.bucket(f"{bucket}/{literal(prefix)}*")
 
+    def key_arn(self, key: str) -> str:
+        return key if key.startswith("arn:") else self.arn("kms", f"key/{key}")
+
     def secret_arn(self, secret: str) -> str:
         """Partial, for a secret given by name."""
         return secret if secret.startswith("arn:") else self.arn("secretsmanager", f"secret:{secret}")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import cast
 
+from headrace.config.queues import NamesQueue
 from headrace_cdk import names, outage
-from headrace_cdk.arns import Place
+from headrace_cdk.arns import Place, place_of_queue
 from headrace_cdk.constructs import retained
 from headrace_cdk.constructs.alarms import AlarmRule
 from headrace_cdk.constructs.metrics import queue_metric
@@ -47,7 +48,8 @@ def create(
     )
 
 
-def refer(scope: Construct, id: str, name: str, url: str | None, place: Place) -> cdk.aws_sqs.IQueue:
+def refer(scope: Construct, id: str, table: NamesQueue) -> cdk.aws_sqs.IQueue:
+    name, url, place = table.queue, table.written_url, place_of_queue(table)
     arn = cdk.Stack.of(scope).format_arn(service="sqs", resource=name, account=place.account, region=place.region)
     return cdk.aws_sqs.Queue.from_queue_attributes(scope, id, queue_arn=arn, queue_name=name, queue_url=url)
 

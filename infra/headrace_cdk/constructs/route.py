@@ -139,14 +139,12 @@ class HeadraceRoute(Construct):
         grants.grant_decoders(policy, route)
         grant_mapping_listing(policy)
         self._source.grant(policy, state.bucket_name)
-        grants.grant_keys(
-            policy,
-            route,
-            [key.key_arn for key in keys],
-            reads=own.source_keys(),
-            writes=own.sink_keys(route) + ([state.encryption_key.key_arn] if state.encryption_key else []),
-            sinks_encrypt=any(sink.may_encrypt for sink in self._sinks),
-        )
+        reads, writes = own.source_keys(), own.sink_keys(route)
+        writes += [state.encryption_key.key_arn] if state.encryption_key else []
+        # The user does not say what these keys encrypt.
+        named = [*(key.key_arn for key in keys), *map(policy.key_arn, route.function.kms_keys)]
+        (writes if any(sink.may_encrypt for sink in self._sinks) else reads).extend(named)
+        grants.grant_keys(policy, reads, writes)
 
     def _add_mappings(self, policy: Policy, own_network: Network | None) -> list[lambda_.CfnEventSourceMapping]:
         connection, mappings = self._source.connect(policy, self.state.bucket_name, own_network), []

@@ -8,6 +8,7 @@ from headrace.route import Route
 from headrace.sinks.config import SinkConfig
 from headrace_cdk.sinks.base import SinkInfra
 
+__all__ = ["SinkInfra", "sink_infra"]
 __path__ = extend_path(__path__, __name__)
 
 

@@ -23,15 +23,12 @@ class AwsSqs(SinkInfra[AwsSqsSink]):
     def check(self, report: Report, path: KeyPath, target: Place) -> None:
         if self.config.create:
             check_created_in(self.config.region, report, path, target)
-        if (place := self._place()).is_in_other_account(target):
+        if (place := place_of_queue(self.config)).is_in_other_account(target):
             report.note(
                 (*path, "queue_url"),
                 f"is in account {place.account}; its policy must give the function's role sqs:SendMessage and "
                 "sqs:GetQueueAttributes",
             )
-
-    def _place(self) -> Place:
-        return place_of_queue(self.config.queue_url, self.config.region)
 
     def creates(self) -> NamedResource | None:
         return ("queue", self.config.queue) if self.config.create else None
@@ -49,16 +46,15 @@ class AwsSqs(SinkInfra[AwsSqsSink]):
 
     def resolve(self, resources: Resources, own: cdk.aws_sqs.IQueue | None) -> None:
         sink = self.config
+        created = {other.queue for other in self.route.sinks if isinstance(other, AwsSqsSink) and other.create}
         if own:
             self._queue = own
-        elif any(
-            isinstance(one, AwsSqsSink) and one.create and one.queue == sink.queue_name for one in self.route.sinks
-        ):
+        elif sink.queue_name in created:
             # Headrace's own deduplication id takes precedence over the content's, which serves other producers.
             visibility = outage.SHORTEST_VISIBILITY_SECONDS
             self._queue = queues.create(resources, sink.queue, visibility, outage.SINK_RECEIVES, deduplicate=True)
         else:
-            self._queue = queues.refer(resources.scope, f"Sink-{sink.name}", sink.queue, sink.queue_url, self._place())
+            self._queue = queues.refer(resources.scope, f"Sink-{sink.name}", sink)
         resources.sink_queues[sink.name] = self._queue
 
     def grant(self, policy: Policy) -> None:

@@ -7,6 +7,7 @@ from headrace.model.loading import load_part
 from headrace.route import Route
 from headrace_cdk.sources.base import SourceInfra
 
+__all__ = ["SourceInfra", "source_infra"]
 __path__ = extend_path(__path__, __name__)
 
 

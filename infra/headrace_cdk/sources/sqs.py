@@ -29,7 +29,7 @@ _FOREIGN_VISIBILITY_SECONDS = 600
 
 class Sqs(SourceInfra[SqsSource]):
     def place(self) -> Place:
-        return place_of_queue(self.config.sqs_queue, self.config.region_name)
+        return place_of_queue(self.config)
 
     def check(self, report: Report, target: Place, *, in_vpc: bool) -> None:
         source, most = self.config, FIFO_BATCH_SIZE
@@ -60,7 +60,7 @@ class Sqs(SourceInfra[SqsSource]):
     def check_beside(self, other: Route, other_file: Path, report: Report) -> None:
         if not isinstance(other.source, SqsSource) or other.source.queue != self.config.queue:
             return
-        if not self.place().is_in_other_account(Sqs(other.source, other).place()):
+        if not self.place().is_in_other_account(place_of_queue(other.source)):
             report.error(
                 ("source", "sqs_queue" if self.config.sqs_queue else "queue_name"),
                 f"{other_file} reads this queue too, so each route would miss the messages that the other "
@@ -98,7 +98,7 @@ class Sqs(SourceInfra[SqsSource]):
             visibility = outage.visibility_seconds(self.route)
             queue = queues.create(resources, source.queue, visibility, outage.SOURCE_RECEIVES, deduplicate=False)
         else:
-            queue = queues.refer(resources.scope, "Source", source.queue, source.sqs_queue, self.place())
+            queue = queues.refer(resources.scope, "Source", source)
         self._queue = resources.queue = queue
         self._name = source.queue_name or queue.queue_name
         self._dead_letter_queue = resources.dead_letter_queues.get(self._name)
