@@ -1,7 +1,7 @@
 """Reading the ARNs and URLs in a route file."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from headrace.config.queues import NamesQueue
 
@@ -29,13 +29,6 @@ def place_of_arn(arn: str) -> Place:
 
 def place_of_queue(queue: NamesQueue) -> Place:
     return Place(queue.written_url and queue.written_url.split("/")[-2], queue.queue_region)
-
-
-def place_of_source(source: Any) -> Place:
-    from headrace.route import Route
-    from headrace_cdk.sources import source_infra  # which imports this module
-
-    return source_infra(Route(name="any", source=source, sinks=())).place()
 
 
 def ends_like_secret_arn(secret: str) -> bool:
