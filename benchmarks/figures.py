@@ -16,6 +16,11 @@ class Figure(msgspec.Struct, frozen=True):
     high: float
 
     @classmethod
+    def mean_of(cls, rounds: Sequence[float]) -> "Figure":
+        """For CPU time, where a median would hide the collections of garbage that fall into a few rounds."""
+        return cls(statistics.mean(rounds), min(rounds), max(rounds))
+
+    @classmethod
     def exact(cls, value: float) -> Self:
         return cls(value, value, value)
 

@@ -3,12 +3,26 @@
 from collections.abc import Callable, Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.cases import backlog, calls, cold_start, cpu, fifo, growth, kills, latency, memory, shards, sizing
+from benchmarks.cases import (
+    backlog,
+    calls,
+    cold_start,
+    cpu,
+    encoding,
+    fifo,
+    growth,
+    kills,
+    latency,
+    memory,
+    shards,
+    sizing,
+)
 from benchmarks.figures import Row
 
 # Those that need Airflow come last, so that it takes no time from the others.
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "cpu": cpu.run,
+    "encoding": encoding.run,
     "cold-start": cold_start.run,
     "memory": memory.run,
     "calls": calls.run,

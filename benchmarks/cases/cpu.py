@@ -1,6 +1,5 @@
 """CPU time per record, from Kinesis to an asset."""
 
-import statistics
 import time
 from collections.abc import Iterator
 
@@ -40,9 +39,4 @@ def _take_turns(rig: FunctionRig, url: str | None, rounds: int) -> tuple[Figure,
             time.sleep(0.05)
             ours.append((cpu_seconds(headrace) - before[0]) / RECORDS * 1e6)
             bare.append((cpu_seconds(loop) - before[1]) / RECORDS * 1e6)
-    return _mean(ours[_WARM_UPS:]), _mean(bare[_WARM_UPS:])
-
-
-def _mean(rounds: list[float]) -> Figure:
-    """A median would hide the collections of garbage that fall into a few rounds."""
-    return Figure(statistics.mean(rounds), min(rounds), max(rounds))
+    return Figure.mean_of(ours[_WARM_UPS:]), Figure.mean_of(bare[_WARM_UPS:])

@@ -1,6 +1,5 @@
 """What it saves to encode an event with msgspec and splice it into botocore's request to MWAA."""
 
-import statistics
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
@@ -29,5 +28,5 @@ def run(bench: Bench) -> Iterator[Row]:
                     invoke(function, event)
                     check_once("Headrace", numbers, rig.receiver.take_numbers())
                     rounds.append((cpu_seconds(function) - before) / _RECORDS * 1e6)
-    ours, theirs = (Figure(statistics.mean(r[_WARM_UPS:]), min(r[_WARM_UPS:]), max(r[_WARM_UPS:])) for r in spent)
+    ours, theirs = (Figure.mean_of(rounds[_WARM_UPS:]) for rounds in spent)
     yield compared("CPU, encoding an event for MWAA", "µs a record", ours, "botocore encodes it", theirs)

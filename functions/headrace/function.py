@@ -6,10 +6,11 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import UnknownEvent
 from headrace.model.services import Services
 from headrace.pipeline import Pipeline
-from headrace.route.model import Route
+from headrace.route import Route
 from headrace.sources.mapping_check import MappingCheck
 from headrace.state.bucket import Bucket
-from headrace.state.failure_objects import FAILURE_PREFIX, FailureObjects
+from headrace.state.failure_objects import FailureObjects
+from headrace.state.keys import FAILURE_PREFIX
 from headrace.sweep import sweep
 
 

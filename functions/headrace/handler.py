@@ -15,7 +15,7 @@ from headrace.metrics import Counts
 from headrace.model import counters
 from headrace.model.errors import HeadraceError
 from headrace.route import load_route
-from headrace.state.failure_objects import FAILURE_PREFIX
+from headrace.state.keys import FAILURE_PREFIX
 
 __all__ = ["handle"]
 

@@ -8,8 +8,9 @@ from headrace.model.errors import BadRecord
 from headrace.model.expression import Expression
 from headrace.model.record import Record, Verdict
 from headrace.model.services import Services
-from headrace.route.model import Route, SinkConfig
+from headrace.route import Route
 from headrace.sinks import build_sink
+from headrace.sinks.config import SinkConfig
 from headrace.sources.base import Source
 from headrace.state.bucket import Bucket
 from headrace.state.dead_letters import DeadLetter

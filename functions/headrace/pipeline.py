@@ -1,20 +1,18 @@
 """One batch: read it, then decode, filter and deliver it a slice at a time, and answer Lambda."""
 
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from headrace.batch import Batch, SinkResult
 from headrace.filters import build_filters
-from headrace.filters.base import Filter
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
-from headrace.model.record import Record, SourceRecord
+from headrace.model.record import Record
 from headrace.model.services import Services
 from headrace.outlet import Outlet
-from headrace.route.model import Route
+from headrace.route import Route
 from headrace.slices import Slicer
 from headrace.sources import build_source
 from headrace.sources.base import Event
@@ -39,9 +37,6 @@ class Pipeline:
             batch.note_slice(records, self._deliver(records, deadline))
             self._skip_delivered(batch)
         return self._answer(batch, deadline, function_name)
-
-    def next_slice(self, waiting: deque[SourceRecord], deadline: Deadline, filters: Sequence[Filter]) -> list[Record]:
-        return self.slicer.take(waiting, deadline, filters)
 
     def _read(self, event: Event) -> Batch:
         entries = self.source.read(event)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from headrace import decoding
 from headrace.filters.base import apply_filters
-from headrace.filters.rollback_buffer.resuming import resume
+from headrace.filters.replaying import for_replay, resume
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, UnknownEvent
 from headrace.model.expression import NEEDS_A_FIELD
@@ -20,8 +20,9 @@ from headrace.model.record import Record, SourceRecord, Verdict
 from headrace.outlet import Outlet
 from headrace.pipeline import Pipeline
 from headrace.state.bucket import Bucket
-from headrace.state.dead_letters import DeadLetter, UnreadableObject, dead_letter_prefix
+from headrace.state.dead_letters import DeadLetter, UnreadableObject
 from headrace.state.failure_objects import FailureObjects, read_failure_object
+from headrace.state.keys import dead_letter_prefix
 
 _MOST_KEYS = 1000
 _WAITING = "a sink could not take it now; the function's log has the cause"
@@ -36,7 +37,7 @@ class Replay:
         self._deadline = deadline
         self._bucket = Bucket(pipeline.services)
         self._letters = dead_letter_prefix(pipeline.route.name)
-        self._stateless = [step.in_replay() for step in pipeline.filters]
+        self._stateless = for_replay(pipeline.filters)
 
     def run(self, keys: Sequence[str] | None) -> dict[str, Any]:
         """Replay `keys` in their order, or else all that is stored, for as long as there is time."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from headrace import decoding
 from headrace.decoders import build_decoders
 from headrace.filters import build_source_filters
-from headrace.filters.base import Filter, apply_filters
+from headrace.filters.base import Filter, StatefulFilter, apply_filters
 from headrace.model.deadline import Deadline
 from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord, Verdict
 from headrace.model.services import Services
-from headrace.route.model import Route
+from headrace.route import Route
 from headrace.sources.base import Source
 
 _MOST_BYTES = 16 * 1024 * 1024
@@ -44,7 +44,7 @@ class Slicer:
 
     def take(self, waiting: deque[SourceRecord], deadline: Deadline, filters: Sequence[Filter]) -> list[Record]:
         """Take source records from `waiting`, and give their records, decoded and filtered."""
-        first_stateful = next((at for at, step in enumerate(filters) if step.stateful), len(filters))
+        first_stateful = next((at for at, step in enumerate(filters) if isinstance(step, StatefulFilter)), len(filters))
         longest_stride = 1 if any(step.may_be_slow for step in filters) else _LONGEST_STRIDE
         records = self._fill(waiting, deadline, filters[:first_stateful], longest_stride)
         # A filter that stores something should see as many records at a time as it can.

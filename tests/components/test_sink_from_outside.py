@@ -42,11 +42,14 @@ def test_check_knows_its_keys_and_its_rule(project):
     assert "news.toml:6: sink.topic_arn: names a standard" in python(project, "-m", "headrace_cli", "check", code=1)
 
 
-@pytest.mark.parametrize("missing", ["headrace_cdk/sinks/aws_sns.py", "headrace/sinks/aws_sns/runtime.py"])
-def test_check_fails_if_a_part_that_the_deployment_needs_is_missing(project, missing):
-    (shutil.copytree(OUTSIDE, project / "plugins") / missing).unlink()
-    module = missing.removesuffix(".py").replace("/", ".")
-    assert module in python(project, "-m", "headrace_cli", "check", path=project / "plugins", code=1)
+@pytest.mark.parametrize(
+    ("missing", "command"), [("headrace_cdk/sinks/aws_sns", "check"), ("headrace/sinks/aws_sns/runtime", "try")]
+)
+def test_a_missing_part_fails_before_any_deployment(project, missing, command):
+    (shutil.copytree(OUTSIDE, project / "plugins") / f"{missing}.py").unlink()
+    arguments = [command, "news"] if command == "try" else [command]
+    output = python(project, "-m", "headrace_cli", *arguments, path=project / "plugins", records="1", code=1)
+    assert missing.replace("/", ".") in output
 
 
 def test_try_shows_what_it_would_publish(project):

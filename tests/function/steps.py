@@ -16,7 +16,7 @@ from headrace.model.errors import BadRecord
 from headrace.model.identity import Lane
 from headrace.model.record import Record, SourceRecord
 from headrace.model.services import Services
-from headrace.route.model import Route
+from headrace.route import Route
 
 KINESIS = {"type": "Kinesis", "stream_name": "orders"}
 KAFKA = {"type": "Kafka", "topics": ["orders"]}

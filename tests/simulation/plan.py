@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from headrace.route.model import Route
+from headrace.route import Route
 
 _FOLDER = str(Path(__file__).parent / "route_folder")
 _QUEUES = "https://sqs.us-east-1.amazonaws.com/123456789012"

@@ -11,8 +11,9 @@ from headrace.live import in_threads
 from headrace.model.identity import digest
 from headrace.model.position import parse_position
 from headrace.state.bucket import Bucket
-from headrace.state.dead_letters import DeadLetter, UnreadableObject, dead_letter_prefix
+from headrace.state.dead_letters import DeadLetter, UnreadableObject
 from headrace.state.failure_objects import FailureObjects, WithoutRecords, read_failure_object
+from headrace.state.keys import dead_letter_prefix
 from headrace_cli.operations.options import Selection
 from headrace_cli.operations.progress import progress
 from headrace_cli.operations.targets import Target

@@ -15,7 +15,7 @@ from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
 from headrace.model.services import Services
-from headrace.route.model import AirflowSink
+from headrace.sinks.airflow_config import AirflowSink
 
 _GET_ATTEMPTS = 3
 _FIRST_PAGE = 8

@@ -14,7 +14,7 @@ from headrace.airflow.answers import is_page_of, major_version_in
 from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow, or_not_now
 from headrace.model.services import Http, HttpResponse, Services
-from headrace.route.model import AirflowSink
+from headrace.sinks.airflow_config import AirflowSink
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 _JSON = {"Accept": "application/json", "Content-Type": "application/json"}

@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 
 
 class Filter(ABC):
-    stateful = False
-
-    def in_replay(self) -> "Filter":
-        return self
-
     may_be_slow = False
     """Whether one record can take so long that the deadline must be looked at after each."""
 
@@ -37,8 +32,6 @@ class StatefulFilter(Filter):
     A batch may come again, to another process, and must then give the same results. Records that it cannot deal with
     now get `Verdict.BLOCKED`, as do the later ones with their `order_key`.
     """
-
-    stateful = True
 
     @abstractmethod
     def in_replay(self) -> Filter:

@@ -17,7 +17,7 @@ from headrace.model.outcome import CallLimits, Parcel
 from headrace.model.receipt import RECEIPT_VERSION, Arrival, Receipt, checksum, receipt_in, spans_in
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import AirflowSink
+from headrace.sinks.airflow_config import AirflowSink
 from headrace.sinks.base import ReadBackSink
 from headrace.sources.base import Source
 from headrace.state.large_payloads import LargePayloads

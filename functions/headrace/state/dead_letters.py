@@ -11,7 +11,7 @@ from headrace.model.errors import BadRecord, HeadraceError
 from headrace.model.identity import Scope
 from headrace.model.position import format_position
 from headrace.model.record import Record
-from headrace.state.keys import dead_letter_prefix as dead_letter_prefix
+from headrace.state.keys import dead_letter_prefix
 
 DEAD_LETTER_VERSION = 1
 _LONGEST_DETAIL = 2000

@@ -6,9 +6,8 @@ from typing import Any
 
 from headrace.state.bucket import Bucket
 from headrace.state.dead_letters import UnreadableObject
-from headrace.state.keys import FAILURE_OBJECTS
+from headrace.state.keys import FAILURE_PREFIX
 
-FAILURE_PREFIX = FAILURE_OBJECTS
 TOO_LARGE = "MaximumPayloadSizeExceeded"
 """The `condition` of a record that fits into no event."""
 

@@ -4,7 +4,7 @@ from headrace.model.identity import LANE_ITEMS, Scope, digest
 
 _HELD_ITEMS = "held"
 LARGE_RECORDS = "large/"
-FAILURE_OBJECTS = "aws/lambda/"
+FAILURE_PREFIX = "aws/lambda/"
 """Lambda chooses it, and all the routes of a deployment share it."""
 
 

@@ -13,7 +13,7 @@ from headrace.model.identity import digest
 from headrace_cdk.lazy_cdk import Construct, cdk
 
 
-def refuse_changes(scope: Construct, reader: str, fixed: Sequence[object], keys: str) -> None:
+def refuse_changes(scope: Construct, reader: str, fixed: Sequence[object], keys: str, *, advice: str = "") -> None:
     """`fixed` has the values that must stay, and `keys` names them for the user.
 
     `reader` is the stream or group. A mapping of another can stand beside the old one, so it has its own parameter.
@@ -30,5 +30,5 @@ def refuse_changes(scope: Construct, reader: str, fixed: Sequence[object], keys:
         cdk.Fn.condition_equals(deployed.value_as_string, value),
         f"Lambda cannot change {keys} in a mapping. Delete the route's mappings with aws lambda "
         "delete-event-source-mapping, wait until they are gone, and deploy with "
-        f"--parameters {stack.stack_name}:{name}={value}",
+        f"--parameters {stack.stack_name}:{name}={value}{advice}",
     )

@@ -111,7 +111,8 @@ class Kafka(StreamInfra[KafkaSource]):
             start, topic = epoch_seconds(source.timestamp), source.group_id and source.topics[0]
             fixed = [start, source.starting_position, self._cluster_arn, self._brokers, topic]
             words = "the cluster, the starting position or a group's topic"
-            fixed_settings.refuse_changes(resources.scope, source.group_id or "", fixed, words)
+            advice = ". If the brokers are another cluster's, raise generation first" if self._brokers else ""
+            fixed_settings.refuse_changes(resources.scope, source.group_id or "", fixed, words, advice=advice)
 
     def grant(self, policy: Policy, state_bucket: str) -> None:
         source = self.config

@@ -91,7 +91,7 @@ class Kinesis(StreamInfra[KinesisSource]):
         policy.allow(
             "s3",
             "GetObject PutObject DeleteObject",
-            [policy.objects(state_bucket, keys.FAILURE_OBJECTS)],
+            [policy.objects(state_bucket, keys.FAILURE_PREFIX)],
             wildcard="Lambda names failure objects after the mapping's id, which exists only after this policy.",
         )
         policy.allow(

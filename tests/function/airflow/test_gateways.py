@@ -13,7 +13,7 @@ from headrace.model.deadline import Deadline
 from headrace.model.errors import NotNow
 from headrace.model.services import HttpResponse
 from headrace.route import RouteError, load_route
-from headrace.route.model import AirflowAssetSink
+from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace.testing import kafka_event, kinesis_event
 from headrace_cli.local.loopback import HOST, Response, Server
 from tests.fakes.airflow_fronts import PASSWORD, Gateway, http_response, mwaa_error, mwaa_refusal

@@ -4,8 +4,8 @@ import typing
 
 import pytest
 
+from headrace.decoders.config import PlainDecoderName
 from headrace.model.errors import NotNow
-from headrace.route.model import PlainDecoderName
 from tests.function.steps import Decoding
 
 NAMES = typing.get_args(PlainDecoderName)

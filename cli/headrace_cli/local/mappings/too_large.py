@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from headrace.state.failure_objects import FAILURE_PREFIX, TOO_LARGE
+from headrace.state.failure_objects import TOO_LARGE
+from headrace.state.keys import FAILURE_PREFIX
 from headrace_cli.local.function import Function
 from headrace_cli.local.reader import EventRecord
 from headrace_cli.sources.base import CliSource

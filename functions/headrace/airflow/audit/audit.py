@@ -16,7 +16,7 @@ from headrace.model.deadline import Deadline, call_timeout
 from headrace.model.errors import NotNow
 from headrace.model.identity import Scope
 from headrace.model.services import Services
-from headrace.route.model import AirflowAssetSink
+from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace.state.ledger import Ledger, LedgerStore
 
 _FIRST_LOOK_BACK = 900

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from headrace.filters.base import Filter, apply_filters
 from headrace.filters.config import FilterConfig
 from headrace.filters.replaying import is_from_a_sink
-from headrace.filters.replaying import resume as resume
 from headrace.filters.rollback_buffer.chain import read_event
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow

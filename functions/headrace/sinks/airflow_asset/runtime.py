@@ -15,7 +15,7 @@ from headrace.model.identity import Scope
 from headrace.model.outcome import Outcome, Parcel
 from headrace.model.receipt import Arrival, Receipt, WakeUp
 from headrace.model.services import Services
-from headrace.route.model import AirflowAssetSink
+from headrace.sinks.airflow_asset.config import AirflowAssetSink
 from headrace.sinks.airflow_asset.repost import Repost
 from headrace.sinks.airflow_base import AirflowBase
 from headrace.sinks.base import SendOnce

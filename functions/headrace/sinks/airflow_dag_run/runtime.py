@@ -11,8 +11,8 @@ from headrace.model.outcome import AlreadyStored, Outcome, Parcel
 from headrace.model.receipt import Arrival, Receipt, checksum
 from headrace.model.record import SourceRecord
 from headrace.model.services import Services
-from headrace.route.model import AirflowDagRunSink
 from headrace.sinks.airflow_base import AirflowBase
+from headrace.sinks.airflow_dag_run.config import AirflowDagRunSink
 from headrace.sources.base import Source
 
 

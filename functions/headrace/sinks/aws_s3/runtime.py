@@ -9,7 +9,7 @@ from headrace.model.identity import Scope
 from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import AwsS3Sink
+from headrace.sinks.aws_s3.config import AwsS3Sink
 from headrace.sinks.base import IdempotentSink
 from headrace.sources.base import Source
 

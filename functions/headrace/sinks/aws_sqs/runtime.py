@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from headrace.config.queues import region_of_queue
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, aws_code, describe, or_not_now
 from headrace.model.expression import Expression
@@ -10,7 +11,7 @@ from headrace.model.identity import Scope
 from headrace.model.outcome import CallLimits, Outcome, Parcel
 from headrace.model.record import Record
 from headrace.model.services import Services
-from headrace.route.model import AwsSqsSink, region_of_queue
+from headrace.sinks.aws_sqs.config import AwsSqsSink
 from headrace.sinks.aws_sqs.message import group_id, message_body
 from headrace.sinks.base import IdempotentSink
 from headrace.sources.base import Source
