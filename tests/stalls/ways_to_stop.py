@@ -60,7 +60,7 @@ def sink_refuses(route):
     route.redeploy('[[sink]]\ntype = "AwsSqs"\nname = "queue"\nqueue_name = "out"')
 
 
-@way("A lane stays held, as its read-back fails")
+@way("A lane stays open, as its read-back fails")
 def held(route):
     route.world.fail(POST_EVENT, timed_out(), stored=True)
     route.world.fail(LIST_EVENTS, mwaa_error(500), times=-1)
