@@ -1,6 +1,7 @@
 """Requests to Airflow, and which outcome each answer means. A POST is repeated only after throttling."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from headrace.airflow.transport import Method, Query, Reply, Transport
 from headrace.model import counters
 from headrace.model.deadline import Deadline
 from headrace.model.errors import BadRecord, NotNow, OutcomeUnknown
-from headrace.model.services import Services
+from headrace.model.services import Clock, Services
 from headrace.sinks.airflow_config import AirflowSink
 
 _GET_ATTEMPTS = 3
@@ -50,6 +51,12 @@ class Client:
         self.transport = _transport(config, services)
         self.pace = Pace(services.clock)
         self._count = services.count
+
+    def with_own_pace(self, clock: Clock) -> "Client":
+        """The same login, for calls whose throttling must not slow down ours. Only a POST quickens a pace again."""
+        other = copy(self)
+        other.pace = Pace(clock)
+        return other
 
     def major_version(self, deadline: Deadline) -> int:
         while True:

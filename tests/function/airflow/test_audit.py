@@ -695,3 +695,13 @@ def test_each_of_many_busy_consumers_is_audited(world, airflow, deploy):
         world.fail(name, None, times=-1, when=lambda call: world.clock.sleep(0.5))
     sweeps(world, function, 10)
     assert at_tasks(world, dags[-1]) == [1]
+
+
+def test_throttled_sweeps_do_not_slow_down_the_records_that_follow(world, deploy):
+    function = deploy(KINESIS, ASSET)
+    for _ in range(20):
+        world.fail(LIST_EVENTS, aws_error("ThrottlingException", 429))
+        sweeps(world, function)
+    began = world.clock.now()
+    assert send(function, 1, 2, 3) == [DONE] * 3
+    assert world.clock.now() - began < 1

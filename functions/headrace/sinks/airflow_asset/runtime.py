@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from headrace.airflow.api import Asset, Stored, api_for
-from headrace.airflow.client import NotFound
+from headrace.airflow.client import Client, NotFound
 from headrace.airflow.readiness import Readiness
 from headrace.model import counters
 from headrace.model.deadline import Deadline
@@ -54,8 +54,9 @@ class AirflowAsset(AirflowBase):
         from headrace.airflow.audit import Audit  # A cold start for a batch does not pay for it.
 
         wakes = self._batch if self._config.wake is None else self._config.wake
-        posts = _AuditPosts(self, self._services, deadline, send_once, wakes, self._config.repost)
-        Audit(self._config, self.scope, self.client, self._services).run(posts, deadline)
+        client = self.client.with_own_pace(self._services.clock)
+        posts = _AuditPosts(self, client, self._services, deadline, send_once, wakes, self._config.repost)
+        Audit(self._config, self.scope, client, self._services).run(posts, deadline)
 
     def wake_up_extra(self, wake_up: WakeUp) -> dict[str, Any]:
         return self._receipt(wake_up=wake_up).attach({"payload": self._payload([])} if self._batch else {})
@@ -66,6 +67,7 @@ class _AuditPosts:
     """They pass by the pause check: the audit has looked at each DAG itself."""
 
     sink: AirflowAsset
+    client: Client
     services: Services
     deadline: Deadline
     send_once: SendOnce
@@ -92,4 +94,4 @@ class _AuditPosts:
         return repost.posted
 
     def _post(self, asset: Asset, extra: dict[str, Any]) -> Stored:
-        return api_for(self.sink.client, self.deadline).post_event(lambda: asset, extra)
+        return api_for(self.client, self.deadline).post_event(lambda: asset, extra)
