@@ -141,16 +141,17 @@ def _preview(data: bytes | None) -> str:
     return text if len(text) <= _LONGEST_PREVIEW else f"{text[:_LONGEST_PREVIEW]}... ({len(data or b''):,} bytes)"
 
 
-def _with_text(fields: dict[str, Any]) -> dict[str, Any]:
-    """Bytes become text, or else base64 under a key that says so."""
+def _with_text(value: Any) -> Any:
+    """Bytes become text, or else base64. In an object, their key then says so."""
     from headrace.model.values import read_text
 
-    plain = {}
-    for name, value in fields.items():
-        if not isinstance(value, bytes):
-            plain[name] = value
-        elif (text := read_text(value)) is not None:
-            plain[name] = text
-        else:
-            plain[f"{name}_base64"] = base64.b64encode(value).decode()
-    return plain
+    def is_binary(child: Any) -> bool:
+        return isinstance(child, bytes) and read_text(child) is None
+
+    if isinstance(value, dict):
+        return {f"{name}_base64" if is_binary(child) else name: _with_text(child) for name, child in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_text, value))
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode() if is_binary(value) else value.decode()
+    return value

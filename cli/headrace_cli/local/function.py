@@ -1,12 +1,14 @@
 """A Lambda function: as many sandboxes as there are invocations at once."""
 
 import json
+import os
 import threading
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import headrace
 from headrace.route.defaults import MEMORY_MB
 from headrace_cli.local.aws import ACCOUNT, REGION
 from headrace_cli.local.function_log import FunctionLog
@@ -53,6 +55,8 @@ class Function(Startable):
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(memory_mb),
             "TZ": "UTC",
+            # Components from outside Headrace's tree, which a bundle would contain.
+            "PYTHONPATH": os.pathsep.join(str(Path(folder).resolve().parent) for folder in headrace.__path__[1:]),
             **environment,
         }
 

@@ -1,4 +1,4 @@
-"""Exactly once, from a Lambda that delivers at least once. Nothing here knows a source or a sink by name.
+"""Exactly once, from a Lambda that delivers at least once. It imports no source and no sink.
 
 A *lane* is what a source keeps in order: a shard, a topic partition or one SQS message. For each sink, a lane's
 *checkpoint* says which of its records that sink has. Three rules keep a record from arriving twice:
@@ -14,9 +14,10 @@ Read back
 
 An idempotent sink needs only the first rule, since a repeat carries the same ids.
 
-Read the modules in this order: `lane` (a claimed lane's states), `delivery` (the steps for one batch), `sending`
-(what follows from each outcome), `settle` and `read_back` (the two rules), `packing` (records into calls), and `once`
-(sends that do not come from the source).
+Read `state.checkpoint` first, for what is stored. A record's *mark* is the position to which it moves a checkpoint, and
+a *span* is a run of such positions. Then read `lane` (a claimed lane's states), `delivery` (the steps for one batch),
+`sending` (what follows from each outcome), `settle` and `read_back` (the two rules), `packing` (records into calls),
+and `once` (sends that do not come from the source).
 """
 
 from headrace.delivery.delivery import Delivery

@@ -37,7 +37,8 @@ class Delivery:
         unwanted = {record for record in records if record not in wanted}
         try:
             deadline.check()
-            if None in wanted.values():
+            has_something_to_send = None in wanted.values()
+            if has_something_to_send:
                 self.sink.check_ready(deadline)
         except NotNow as cause:
             self._report(str(cause), len(wanted))

@@ -1,4 +1,7 @@
-"""One lane, from its claim to the checkpoint that its commit stores. Only `ClaimedLane` changes either."""
+"""One lane, from its claim to the checkpoint that its commit stores. Only `ClaimedLane` changes either.
+
+A checkpoint stores its claim as `holder` and `held_until`.
+"""
 
 from collections.abc import Container, Sequence
 from enum import Enum, auto
@@ -26,7 +29,7 @@ class LaneState(Enum):
     CLEAR = auto()
     """The checkpoint shows all that the sink has, so records may be sent."""
     IN_DOUBT = auto()
-    """A send of ours has an unknown outcome. The commit leaves the lane open and claimed until that has settled."""
+    """A send of ours has an unknown outcome. The commit leaves the lane open, and barred until that has settled."""
     STOPPED = auto()
     """New records lie below the checkpoint, so they cannot be told from repeats. Only a new `generation` helps."""
 
@@ -96,8 +99,11 @@ class ClaimedLane:
             self._prove([span])
 
     def note_repeat(self) -> None:
-        """The batch came again, so what was last delivered is not acknowledged, and may end in a failure object."""
-        # Not the covered records themselves: Lambda may have given up on those before the checkpoint passed.
+        """The batch came again, so what was last delivered is not acknowledged, and may end in a failure object.
+
+        A replay of such an object skips only what is *proven* delivered. To lie below the checkpoint proves nothing,
+        since Lambda may have given up on a record before the checkpoint passed it.
+        """
         self._prove([*self._checkpoint.latest, *self._checkpoint.progress.ahead])
 
     def note_finished(
@@ -121,7 +127,7 @@ class ClaimedLane:
         self._checkpoint = replace(self._checkpoint, proven=tuple(proven))
 
     def to_commit(self) -> Checkpoint:
-        """Without our claim, and closed unless something is still in doubt."""
+        """It has no holder. A send in doubt leaves it open, and its `held_until` keeps others out until it settles."""
         free = replace(self._checkpoint, holder="", stopped=self._state is LaneState.STOPPED)
         if self._state is LaneState.UNREAD:
             return free
@@ -131,14 +137,14 @@ class ClaimedLane:
         return replace(free, opened_by="", opened_at=0, held_until=0, read_to=0)
 
 
-def _spans_of(records: Sequence[Record], inside: Container[Record], filler: Container[Record]) -> list[Span]:
-    """The runs of neighbouring records that are `inside`. Fillers join two runs, but never make one."""
+def _spans_of(records: Sequence[Record], finished: Container[Record], unwanted: Container[Record]) -> list[Span]:
+    """The runs of neighbouring records that are `finished`. An `unwanted` one joins two runs, but never makes one."""
     spans: list[Span] = []
     running = False
     for record in records:
-        if record in filler:
+        if record in unwanted:
             continue
-        if record not in inside:
+        if record not in finished:
             running = False
         elif running:
             spans[-1] = (spans[-1][0], record.mark)

@@ -10,7 +10,7 @@ from headrace.sinks.base import ReadBackSink
 
 
 def read_back(lanes: Mapping[str, ClaimedLane], sink: ReadBackSink, deadline: Deadline) -> None:
-    """Raises NotNow if it cannot finish; the lanes then keep how far it came. `lanes` are keyed by their digest."""
+    """Raises NotNow if it cannot finish; the lanes then keep how far it came. `lanes` are keyed by `lane_id`."""
     for since, until, waiting in _shared_windows(list(lanes.values())):
         reached = 0.0
         try:

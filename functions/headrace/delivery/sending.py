@@ -1,4 +1,8 @@
-"""The sends of one sink under one claim, and what follows from each outcome."""
+"""The sends of one sink under one claim, and what follows from each outcome.
+
+A *parcel* is a record in the form that the sink sends. The source orders records by their *ordering key*, and the sink
+orders parcels by their *group*, such as a FIFO message group. A *wave* is an ordering key's next parcels.
+"""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,6 +1,7 @@
 """The old names of the configs. Import each from its component instead: this module loads them all."""
 
 from headrace.config.queues import region_of_queue
+from headrace.config.table import Table
 from headrace.config.values import NAME_PATTERN, Name
 from headrace.decoders.config import (
     AvroDecoder,
@@ -56,6 +57,7 @@ __all__ = [
     "Source",
     "SourceConfig",
     "SqsSource",
+    "Table",
     "WhereFilter",
     "region_of_queue",
 ]

@@ -14,6 +14,8 @@ SendOnce = Callable[["Sink", Sequence[Record], Deadline], None]
 
 
 class Sink(ABC):
+    """A route makes its sink as `Sink(config, scope, source, services)`. That must set the two attributes below."""
+
     scope: Scope
     limits: CallLimits
 

@@ -17,6 +17,7 @@ from headrace_cdk.checks.function import user_functions
 
 ROUTE_FOLDER = "route"
 
+_KINDS = ("sources", "sinks", "filters")
 _LAMBDA_LIMIT_BYTES = 250 * 2**20
 
 
@@ -46,11 +47,16 @@ def build_bundle(file: RouteFile, target: Target, archive: Path) -> None:
 @cache
 def _function_package(target: Target) -> dict[str, bytes]:
     """A checkout and a wheel give the same files. Other folders on the import path add their components."""
+    own, *others = map(Path, headrace.__path__)
+    # Nothing else is taken from those: a checkout of Headrace beside app.py has the same name.
+    components = [
+        (folder, config.parent) for folder in others for kind in _KINDS for config in folder.glob(f"{kind}/*/config.py")
+    ]
     files = {
-        path.relative_to(folder).as_posix(): path
-        for folder in map(Path, reversed(headrace.__path__))  # of two files with one name, Python imports the first
+        path.relative_to(root).as_posix(): path
+        for root, folder in reversed([(own, own), *components])  # of two files with one name, Python imports the first
         for path in folder.rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts)
     }
     return _compiled(files, "headrace", target)
 

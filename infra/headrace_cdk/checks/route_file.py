@@ -1,9 +1,11 @@
 """A route, with the means to point at the lines of its file."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
-from headrace.route import Route, document, read_route
+from headrace.config.table import ComponentConfig
+from headrace.route import Route, RouteError, document, read_route
 from headrace.route.lines import KeyPath
 from headrace.route.loader import Overrides
 from headrace.route.problems import Report
@@ -29,4 +31,19 @@ class RouteFile:
         sinks: dict[KeyPath, SinkConfig] = {
             ("sink", index) if listed else ("sink",): sink for index, sink in enumerate(route.sinks)
         }
-        return cls(path, route, Report(str(path), text, notes=notes), sinks)
+        report = Report(str(path), text, notes=notes)
+        filters: dict[KeyPath, ComponentConfig] = {("filters", at): step for at, step in enumerate(route.filters)}
+        for place, config in [(("source",), route.source), *filters.items(), *sinks.items()]:
+            for file in _missing_parts(config):
+                report.error((*place, "type"), f"{config.type} is not complete; add {file}")
+        if report.errors:
+            raise RouteError(report.errors)
+        return cls(path, route, report, sinks)
+
+
+def _missing_parts(config: ComponentConfig) -> list[str]:
+    """Those that a deployment needs. A component from outside Headrace's tree has passed none of its tests."""
+    name = f"{config.kind}.{config.component}"
+    modules = [f"headrace.{name}.runtime", *[f"headrace_cdk.{name}"] * (config.kind != "filters")]
+    is_there = find_spec(f"headrace.{name}") is not None
+    return [f"{module.replace('.', '/')}.py" for module in modules if not (is_there and find_spec(module))]

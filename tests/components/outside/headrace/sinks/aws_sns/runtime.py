@@ -14,7 +14,8 @@ class AwsSns(IdempotentSink):
             "MessageGroupId": "all",
             "MessageDeduplicationId": self.scope.record_id(record.source.lane, record.position),
         }
-        return Parcel(record, "all", {"Message": record.data.decode(), **ids}, 0)
+        attributes = {"key": {"DataType": "Binary", "BinaryValue": record.key}} if record.key else {}
+        return Parcel(record, "all", {"Message": record.data.decode(), "MessageAttributes": attributes, **ids}, 0)
 
     def send(self, parcels, deadline):
         with or_not_now("the topic took no message"):
