@@ -19,18 +19,20 @@ def test_a_maintenance_page_that_answers_200_acknowledges_nothing(rig):
     for route in routes:
         route.deliver(1)
 
-    def wait_for_more(metric):
-        before = {route: route.metric(metric) for route in routes}
-        rig.wait(lambda: all(r.metric(metric) > before[r] or r.acknowledged > 1 for r in routes), f"more {metric}")
+    def wait_for_more(metric, of):
+        before = {route: route.metric(metric) for route in of}
+        rig.wait(lambda: all(r.metric(metric) > before[r] or r.acknowledged > 1 for r in of), f"more {metric}")
         assert [route.acknowledged for route in routes] == [1, 1]
 
     # POSTs first, or the look-up of the asset would meet the page and no event would be posted.
     with rig.proxy.maintenance("POST"):
         for route in routes:
             route.send(6)
-        wait_for_more(counters.UNKNOWN_OUTCOMES)
+        wait_for_more(counters.UNKNOWN_OUTCOMES, routes)
         with rig.proxy.maintenance("GET"):
-            wait_for_more(counters.READ_BACKS)
+            # The asset's route may meet the page in its look-up, and so never come as far as a read-back.
+            wait_for_more(counters.READ_BACKS, routes[1:])
+            wait_for_more(counters.FAILED, routes)
     for route in routes:
         route.wait_until_drained()
         route.two_sweeps()

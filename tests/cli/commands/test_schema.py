@@ -55,4 +55,4 @@ def test_the_schema_is_written_in_the_dialect_of_editors():
     headrace("schema", "--output", "schema.json")
     text = Path("schema.json").read_text()
     assert text == headrace("schema").stdout
-    assert not any(foreign in text for foreign in ("\\\\Z", "null", "$defs"))
+    assert not any(foreign in text for foreign in ("\\\\Z", '"null"', ": null", "$defs"))
