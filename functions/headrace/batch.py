@@ -1,7 +1,7 @@
 """The bookkeeping of one batch: which source records still wait, and which may be acknowledged."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from headrace.model import counters
@@ -16,10 +16,16 @@ _UNSENT: dict[object, str] = {
 
 
 class SinkResult(NamedTuple):
-    """What one sink did with a slice."""
+    """What one sink left of a slice. It is small, since the results of all sinks are kept at once."""
 
-    wanted: set[Record]
-    finished: set[Record]
+    unfinished: set[SourceRecord]
+    took_nothing: bool
+    """Whether it had records to take, and took none."""
+
+    @classmethod
+    def of(cls, records: Sequence[Record], wanted: Collection[Record], finished: set[Record]) -> "SinkResult":
+        unfinished = {record.source for record in records if record not in finished}
+        return cls(unfinished, bool(wanted) and finished.isdisjoint(wanted))
 
 
 class Batch:
@@ -45,11 +51,10 @@ class Batch:
     def waiting_stream_lanes(self) -> list[Lane]:
         return list({entry.lane: None for entry in self.waiting if not entry.lane.is_message})
 
-    def note_slice(self, records: Sequence[Record], results: Sequence[SinkResult]) -> None:
+    def note_slice(self, records: Sequence[Record], wanted: set[Record], results: Sequence[SinkResult]) -> None:
         """Acknowledge what every sink is finished with. Nothing of an ordering key passes its first failure."""
-        self._a_sink_took_nothing |= any(one.wanted and one.finished.isdisjoint(one.wanted) for one in results)
-        unfinished = {record.source for one in results for record in set(records) - one.finished}
-        wanted = set[Record]().union(*(one.wanted for one in results))
+        self._a_sink_took_nothing |= any(one.took_nothing for one in results)
+        unfinished = {entry for one in results for entry in one.unfinished}
         failed_keys: set[str] = set()
         unsent: Counter[str] = Counter()
         for record in records:

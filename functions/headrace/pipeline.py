@@ -34,7 +34,7 @@ class Pipeline:
             self._skip_delivered(batch)
         while batch.waiting and deadline.spare() > 0:
             records = self.slicer.take(batch.waiting, deadline, self.filters)
-            batch.note_slice(records, self._deliver(records, deadline))
+            self._deliver(records, batch, deadline)
             self._skip_delivered(batch)
         return self._answer(batch, deadline, function_name)
 
@@ -43,12 +43,17 @@ class Pipeline:
         self.services.count(counters.RECEIVED, len(entries))
         return Batch(entries, self.services.count)
 
-    def _deliver(self, records: Sequence[Record], deadline: Deadline) -> list[SinkResult]:
+    def _deliver(self, records: Sequence[Record], batch: Batch, deadline: Deadline) -> None:
+        wanted_by_any: set[Record] = set()
+
         def deliver(outlet: Outlet) -> SinkResult:
             wanted = outlet.wanted(records)
-            return SinkResult(set(wanted), outlet.delivery.deliver(records, wanted, outlet.dead_letter, deadline))
+            wanted_by_any.update(wanted)
+            finished = outlet.delivery.deliver(records, wanted, outlet.dead_letter, deadline)
+            return SinkResult.of(records, wanted, finished)
 
-        return self.services.side_by_side(deliver, self.outlets)
+        results = self.services.side_by_side(deliver, self.outlets)
+        batch.note_slice(records, wanted_by_any, results)
 
     def _skip_delivered(self, batch: Batch) -> None:
         """A batch that comes again whole, and is too much for one invocation, would otherwise never get further."""

@@ -28,10 +28,8 @@ class AirflowDagRun(AirflowBase):
 
     def send(self, parcels: Sequence[Parcel], deadline: Deadline) -> Sequence[Outcome]:
         first = parcels[0].record
-        run_id, origin = (
-            f"headrace__{self.scope.record_id(first.source.lane, first.position)}",
-            self._origin(first.source),
-        )
+        run_id = f"headrace__{self.scope.record_id(first.source.lane, first.position)}"
+        origin = self._origin(first.source)
         conf, api = self._content(parcels, origin), api_for(self.client, deadline)
         held = self._post(api, run_id, conf)
         if held and held.receipt and _is_from_another_stream(held.receipt, first.source, origin):
